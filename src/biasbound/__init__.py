@@ -1,0 +1,41 @@
+"""Inductive bias in bits, and certified test error from local sparsity.
+
+Names load on first use, so that `import biasbound` costs neither torch nor SciPy.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from biasbound.certificates.certify import certify as certify
+    from biasbound.errors import BiasboundError as BiasboundError
+    from biasbound.laws.fit import fit_losses as fit_losses
+    from biasbound.laws.generalized_chi2 import GeneralizedChi2 as GeneralizedChi2
+    from biasbound.spaces.kernel.space import KernelSpace as KernelSpace
+    from biasbound.spaces.network.space import NetworkSpace as NetworkSpace
+    from biasbound.tasks.registry import load_task as load_task
+    from biasbound.tasks.task import Task as Task
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "BiasboundError": "errors",
+    "GeneralizedChi2": "laws.generalized_chi2",
+    "KernelSpace": "spaces.kernel.space",
+    "NetworkSpace": "spaces.network.space",
+    "Task": "tasks.task",
+    "certify": "certificates.certify",
+    "fit_losses": "laws.fit",
+    "load_task": "tasks.registry",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'biasbound' has no attribute {name!r}")
+    return getattr(import_module(f"biasbound.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted([*globals(), *_HOMES])

@@ -1,0 +1,1 @@
+"""Certified test error of a ReLU network from its training sample."""

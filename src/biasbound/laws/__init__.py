@@ -1,0 +1,1 @@
+"""Loss laws: tails, fits and intervals, in bits. NumPy and SciPy only."""

@@ -1,0 +1,1 @@
+"""The machinery behind the workflow: config, artifact keys, jobs and devices."""

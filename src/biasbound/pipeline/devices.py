@@ -1,0 +1,78 @@
+"""Which device tensor code runs on, and how much memory it has."""
+
+from __future__ import annotations
+
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from biasbound.errors import ResourceError, SettingError
+
+if TYPE_CHECKING:
+    import torch
+
+_CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+def resolve_device(device: str | torch.device | None = None) -> torch.device:
+    """`None` and "auto" give CUDA when there is one, else the CPU. Other requests are binding."""
+    import torch
+
+    if device is None or device == "auto":
+        if torch.cuda.is_available():
+            return torch.device("cuda")
+        _warn_of_unusable_gpu()
+        return torch.device("cpu")
+    try:
+        chosen = torch.device(device)
+    except (RuntimeError, TypeError):
+        chosen = None
+    if chosen is None or chosen.type not in ("cpu", "cuda"):
+        raise SettingError(f"device must be auto, cpu, cuda or cuda:N, not {device!r}")
+    if chosen.type == "cuda" and (chosen.index or 0) >= torch.cuda.device_count():
+        raise ResourceError(
+            f"device {str(device)!r} was asked for, but torch {torch.__version__} sees "
+            f"{torch.cuda.device_count()} CUDA devices. Check the driver and "
+            "CUDA_VISIBLE_DEVICES, or choose the device 'cpu'"
+        )
+    return chosen
+
+
+def describe_device(device: torch.device) -> str:
+    """The hardware's name, for provenance."""
+    import torch
+
+    return torch.cuda.get_device_name(device) if device.type == "cuda" else "CPU"
+
+
+def total_memory() -> int:
+    """Bytes of main memory, within the container's limit if there is one."""
+    import psutil
+
+    limits = [psutil.virtual_memory().total]
+    for path in map(Path, _CGROUP_LIMITS):
+        if path.exists() and (text := path.read_text().strip()).isdigit():
+            limits.append(int(text))
+    return min(limits)
+
+
+def free_memory(device: torch.device) -> int:
+    """Bytes that new tensors on `device` can take now."""
+    import psutil
+    import torch
+
+    if device.type == "cuda":
+        cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+        return torch.cuda.mem_get_info(device)[0] + cached
+    return min(psutil.virtual_memory().available, total_memory())
+
+
+def _warn_of_unusable_gpu() -> None:
+    from biasbound.pipeline.gpus import visible_gpus
+
+    if gpus := visible_gpus():
+        warnings.warn(
+            f"{gpus[0].name} is present, but this build of torch cannot use it; running on the "
+            "CPU. Install a CUDA build of torch that matches the driver",
+            stacklevel=3,
+        )

@@ -1,0 +1,1 @@
+"""Tables and figures, drawn from records. Nothing is computed here."""

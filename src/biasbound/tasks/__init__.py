@@ -1,0 +1,1 @@
+"""Where data comes from: loaders, downloads and readers that give a `Task`."""

@@ -1,0 +1,163 @@
+"""A supervised task: training and test points with their targets."""
+
+from __future__ import annotations
+
+import copy
+from typing import Any
+
+import numpy as np
+
+from biasbound.checks import as_array, finite_array, one_of, whole_number
+from biasbound.errors import DataError, SettingError
+
+KINDS = ("classification", "regression")
+# More distinct integers than this are as likely to be counts as classes.
+_MOST_INFERRED_CLASSES = 100
+
+
+class Task:
+    """Inputs keep their shape and scale. Classes become one-hot targets, one output each.
+
+    Without `kind`, text and integer labels are classes and floats are regression targets; a
+    doubtful case is refused. `notes` say how the data differ from the dataset that `name` suggests,
+    and are printed with every result.
+    """
+
+    def __init__(
+        self,
+        x_train: Any,
+        y_train: Any,
+        x_test: Any,
+        y_test: Any,
+        kind: str | None = None,
+        *,
+        name: str = "task",
+        notes: tuple[str, ...] = (),
+    ) -> None:
+        self.name, self.notes = name, tuple(notes)
+        self.x_train, self.x_test = _inputs(x_train, "x_train"), _inputs(x_test, "x_test")
+        if self.x_train.shape[1:] != self.x_test.shape[1:]:
+            raise DataError(
+                f"a point of x_train has shape {self.x_train.shape[1:]}, "
+                f"but a point of x_test has shape {self.x_test.shape[1:]}"
+            )
+        self.y_train = _labels(y_train, "y_train", len(self.x_train))
+        self.y_test = _labels(y_test, "y_test", len(self.x_test))
+        if (self.y_train.dtype.kind == "U") != (self.y_test.dtype.kind == "U"):
+            raise DataError("one of y_train and y_test holds text and the other numbers")
+        if self.y_train.shape[1:] != self.y_test.shape[1:]:
+            raise DataError(
+                f"y_train has shape {self.y_train.shape} and y_test {self.y_test.shape}: "
+                "their outputs differ"
+            )
+        if kind is None:
+            kind = _infer_kind(np.concatenate([self.y_train, self.y_test]))
+        self.kind = one_of(kind, "kind", KINDS)
+        self.classes: np.ndarray | None = None
+        if self.kind == "classification":
+            self.classes = _classes(self.y_train, self.y_test)
+        elif self.y_train.dtype.kind == "U":
+            raise DataError("kind='regression' needs numbers, but the labels are text")
+
+    @property
+    def n_train(self) -> int:
+        return len(self.x_train)
+
+    @property
+    def n_test(self) -> int:
+        return len(self.x_test)
+
+    @property
+    def features(self) -> int:
+        return int(np.prod(self.x_train.shape[1:]))
+
+    @property
+    def outputs(self) -> int:
+        if self.classes is not None:
+            return len(self.classes)
+        return int(np.prod(self.y_train.shape[1:]))
+
+    @property
+    def targets_train(self) -> np.ndarray:
+        """What a hypothesis should output: float64 of shape (n_train, outputs)."""
+        return self._targets(self.y_train)
+
+    @property
+    def targets_test(self) -> np.ndarray:
+        return self._targets(self.y_test)
+
+    def subset(self, train: int | None = None, test: int | None = None) -> Task:
+        """The first `train` and `test` points. Outputs stay, even for a class that drops out."""
+        for name, count, size in (("train", train, self.n_train), ("test", test, self.n_test)):
+            if count is not None and whole_number(count, name) > size:
+                raise SettingError(f"{name} is {count:,}, but {self.name} has {size:,} such points")
+        part = copy.copy(self)
+        part.x_train, part.y_train = self.x_train[:train], self.y_train[:train]
+        part.x_test, part.y_test = self.x_test[:test], self.y_test[:test]
+        return part
+
+    def __repr__(self) -> str:
+        return (
+            f"Task({self.name!r}, {self.kind}, train={self.n_train}, test={self.n_test}, "
+            f"shape={self.x_train.shape[1:]}, outputs={self.outputs})"
+        )
+
+    def _targets(self, labels: np.ndarray) -> np.ndarray:
+        if self.classes is None:
+            return labels.reshape(len(labels), -1).astype(np.float64)
+        return (labels[:, None] == self.classes).astype(np.float64)
+
+
+def _inputs(values: Any, name: str) -> np.ndarray:
+    array = finite_array(values, name)
+    if array.ndim == 0 or array.size == 0:
+        raise DataError(f"{name} has shape {array.shape}; it needs a row of values for each point")
+    return array
+
+
+def _labels(values: Any, name: str, points: int) -> np.ndarray:
+    array = as_array(values, name)
+    if array.ndim == 0 or len(array) != points or array.size == 0:
+        raise DataError(f"{name} has shape {array.shape}, but there are {points:,} points")
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.dtype.kind == "O":
+        is_text = [isinstance(label, str) for label in array.flat]
+        if any(is_text) and not all(is_text):
+            row = is_text.index(False)
+            raise DataError(f"{name}[{row}] is {array.flat[row]!r} among text labels")
+        array = as_array(array.tolist(), name)
+    return array.astype(str) if array.dtype.kind in "UST" else finite_array(array, name)
+
+
+def _infer_kind(labels: np.ndarray) -> str:
+    if labels.dtype.kind in "Ub" and labels.ndim == 1:
+        return "classification"
+    distinct = np.unique(labels)
+    few = len(distinct) <= _MOST_INFERRED_CLASSES
+    if labels.dtype.kind == "f":
+        if not few or (distinct != np.round(distinct)).any():
+            return "regression"
+        doubt = f"floats that take only {len(distinct)} whole values"
+    elif labels.ndim > 1:
+        doubt = f"not floats, and have shape {labels.shape[1:]} for each point"
+    elif few:
+        return "classification"
+    else:
+        doubt = f"{len(distinct):,} distinct integers"
+    raise DataError(f"the labels are {doubt}: set kind to 'classification' or 'regression'")
+
+
+def _classes(y_train: np.ndarray, y_test: np.ndarray) -> np.ndarray:
+    if y_train.ndim != 1:
+        raise DataError(
+            f"kind='classification' needs one label for each point, not shape {y_train.shape[1:]}; "
+            "for one-hot rows, pass their argmax"
+        )
+    classes = np.unique(y_train)
+    if len(classes) < 2:
+        raise DataError(f"y_train holds the single class {classes[0].item()!r}; two are needed")
+    if (unseen := np.flatnonzero(~np.isin(y_test, classes))).size:
+        row = int(unseen[0])
+        raise DataError(f"y_test[{row}] is {y_test[row].item()!r}, a class that y_train lacks")
+    return classes
