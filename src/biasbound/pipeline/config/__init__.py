@@ -1,0 +1,1 @@
+"""The model of config.yaml, one file for each topic. Defaults are the full run."""

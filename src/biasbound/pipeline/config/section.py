@@ -1,0 +1,41 @@
+"""The base of every part of the config, and the value types that parts share."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
+
+
+def _not_a_flag(value: Any) -> Any:
+    # YAML reads yes, no, on and off as booleans, which pydantic would take for 1 and 0.
+    if isinstance(value, bool):
+        raise ValueError("a number is needed, not true or false")
+    return value
+
+
+Whole = Annotated[int, BeforeValidator(_not_a_flag), Field(ge=0)]
+Count = Annotated[int, BeforeValidator(_not_a_flag), Field(ge=1)]
+NonNegative = Annotated[float, BeforeValidator(_not_a_flag), Field(ge=0)]
+Positive = Annotated[float, BeforeValidator(_not_a_flag), Field(gt=0)]
+Share = Annotated[float, BeforeValidator(_not_a_flag), Field(gt=0, lt=1)]
+# Names become parts of paths.
+Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")]
+ImportString = Annotated[str, StringConstraints(pattern=r"^\w+(\.\w+)*:\w+$")]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    def pick(self, *keys: str) -> dict[str, Any]:
+        """These keys as plain data: the slice of the config that one stage depends on."""
+        values = self.model_dump(mode="json")
+        return {key: values[key] for key in keys}
+
+    def departures(self, section: str, *keys: str) -> list[str]:
+        """Those of `keys` that differ from their defaults, worded for a table's notes."""
+        values, defaults = self.pick(*keys), type(self)().pick(*keys)
+        return [
+            f"{section}.{key} = {values[key]} (full run: "
+            f"{'no limit' if defaults[key] is None else defaults[key]})"
+            for key in keys
+            if values[key] != defaults[key]
+        ]

@@ -1,0 +1,1 @@
+"""What each job does: read its inputs, call the library, write a record."""

@@ -1,0 +1,1 @@
+"""Stages that measure inductive bias."""

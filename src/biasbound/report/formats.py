@@ -1,0 +1,125 @@
+"""A table as CSV, Markdown and LaTeX. Text stays text in each."""
+
+import csv
+import io
+import re
+import textwrap
+import unicodedata
+
+from biasbound.report.table import Cell, Table
+
+_LATEX_ESCAPES = {
+    **{character: f"\\{character}" for character in "#$%&_{}"},
+    **{character: f"{{{character}}}" for character in "[]*"},  # not arguments of a preceding \\
+    "\\": r"\textbackslash{}",
+    "^": r"\textasciicircum{}",
+    "~": r"\textasciitilde{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "†": r"\dag{}",
+    "‡": r"\ddag{}",
+    "±": r"$\pm$",
+    "≤": r"$\le$",
+    "≥": r"$\ge$",
+}
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def as_csv(table: Table, label: str = "") -> str:
+    """Unrounded numbers. A reduced run's `label` gets a column, as a CSV has no notes."""
+    rows = [[_as_cell(cell) for cell in row] for row in table.rows]
+    extras = [
+        list(dict.fromkeys(name for row in rows for name in row[column].extra))
+        for column in range(len(table.columns))
+    ]
+    header: list[object] = []
+    for title, names in zip(table.columns, extras, strict=True):
+        header += [title, *(f"{title}: {name}" for name in names)]
+    lines = [[*header, "Run"] if label else header]
+    for row in rows:
+        line: list[object] = []
+        for cell, names in zip(row, extras, strict=True):
+            line += [cell.text if cell.value is None else cell.value, *map(cell.extra.get, names)]
+        lines.append([*line, label] if label else line)
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(map(_defused, line) for line in lines)
+    return text.getvalue()
+
+
+def as_markdown(table: Table, label: str = "") -> str:
+    rule = ["---:" if numeric else "---" for numeric in _numeric_columns(table)]
+    body = [[markdown_text(_as_cell(cell).text) for cell in row] for row in table.rows]
+    grid = [[*map(markdown_text, table.columns)], rule, *body]
+    blocks = [
+        f"**{markdown_text(label)}**" if label else "",
+        markdown_text(table.caption),
+        "\n".join(f"| {' | '.join(row)} |" for row in grid),
+        "\n".join(f"- {markdown_text(note)}" for note in table.notes),
+    ]
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def as_latex(table: Table, label: str = "") -> str:
+    """A float for \\input. It needs the packages booktabs and adjustbox."""
+    alignment = "".join("r" if numeric else "l" for numeric in _numeric_columns(table))
+    header = " & ".join(map(_latex_heading, table.columns))
+    body = [" & ".join(_latex_text(_as_cell(cell).text) for cell in row) for row in table.rows]
+    lines = [
+        r"% Needs \usepackage{booktabs,adjustbox}",
+        r"\begin{table*}",
+        r"\centering",
+        rf"\caption{{{_latex_text(f'{label} {table.caption}')}}}",
+        r"\begin{adjustbox}{max width=\linewidth, max totalheight=0.6\textheight}",
+        rf"\begin{{tabular}}{{{alignment}}}",
+        r"\toprule",
+        rf"{header} \\",
+        r"\midrule",
+        *(rf"{row} \\" for row in body),
+        r"\bottomrule",
+        r"\end{tabular}",
+        r"\end{adjustbox}",
+        r"\par\smallskip\raggedright\scriptsize",
+        *(rf"{_latex_text(note)}\par" for note in table.notes),
+        r"\end{table*}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def markdown_text(text: str) -> str:
+    # An underscore between letters or digits is no emphasis, so config keys stay readable.
+    special = r"[\\`*|<>\[\]&$~#]|(?<![^\W_])_|_(?![^\W_])"
+    return re.sub(special, r"\\\g<0>", " ".join(text.split()))
+
+
+def _as_cell(cell: Cell | str | None) -> Cell:
+    return cell if isinstance(cell, Cell) else Cell(cell or "")
+
+
+def _numeric_columns(table: Table) -> list[bool]:
+    return [
+        any(_as_cell(row[column]).value is not None for row in table.rows)
+        for column in range(len(table.columns))
+    ]
+
+
+def _defused(value: object) -> object:
+    """Spreadsheets run text that starts like a formula."""
+    return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value
+
+
+def _latex_text(text: str) -> str:
+    def spelled(character: str) -> str:
+        if character in _LATEX_ESCAPES:
+            return _LATEX_ESCAPES[character]
+        # pdfLaTeX stops at a letter that it has no glyph for; accented Latin ones it has.
+        base = unicodedata.normalize("NFD", character)[0]
+        is_safe = character.isprintable() and base.isascii() and ord(character) < 0x100
+        return character if is_safe or character == "ß" else f"(U+{ord(character):04X})"
+
+    return "".join(map(spelled, " ".join(text.split())))
+
+
+def _latex_heading(title: str) -> str:
+    lines = textwrap.wrap(title, 14, break_long_words=False, break_on_hyphens=False)
+    return r"\shortstack{" + r"\\ ".join(map(_latex_text, lines)) + "}"

@@ -1,0 +1,70 @@
+"""One look for every figure: sized for a paper's columns, safe for colour-blind readers."""
+
+import textwrap
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import matplotlib as mpl
+from cycler import cycler
+from matplotlib.figure import Figure
+
+from biasbound.pipeline.atomic import atomic_path
+
+# Okabe and Ito's palette. Series differ in marker or dashes too, so that grey print works.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+MARKERS = ("o", "s", "^", "D", "v", "P", "X")
+DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)), (0, (6, 3)), (0, (1, 3)))
+GREY = "#999999"
+COLUMN_INCHES = 3.4
+
+_STYLE: dict[Any, Any] = {
+    "font.size": 8,
+    "axes.titlesize": 8,
+    "legend.fontsize": 7,
+    "legend.frameon": False,
+    "xtick.labelsize": 7,
+    "ytick.labelsize": 7,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.prop_cycle": cycler(color=COLOURS),
+    "axes.formatter.useoffset": False,
+    "lines.linewidth": 1.2,
+    "lines.markersize": 3.5,
+    "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
+    "savefig.dpi": 200,
+}
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    """Draw and save inside this. A `Sheet`'s report already runs in it."""
+    with mpl.rc_context(_STYLE):
+        yield
+
+
+def panels(count: int = 1, columns: int = 2, height: float = 2.4) -> tuple[Figure, list[Any]]:
+    """A figure of `count` axes: one column wide for a single panel, else a page wide."""
+    columns = min(columns, count)
+    rows = -(-count // columns)
+    figure = Figure((COLUMN_INCHES * min(columns, 2), height * rows), layout="constrained")
+    return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
+
+
+def literal(text: str) -> str:
+    """Users' text, which matplotlib must not read as maths."""
+    return text.replace("$", r"\$")
+
+
+def stamp(figure: Figure, label: str) -> None:
+    """Print a run's label, such as that it is reduced, above everything else."""
+    lines = textwrap.wrap(literal(label), int(figure.get_figwidth() * 18))
+    figure.suptitle("\n".join([*lines, figure.get_suptitle()]).strip(), fontsize=7)
+
+
+def save_figure(figure: Figure, path: Path) -> None:
+    """In the format of `path`'s suffix, with no date, so that equal figures are equal files."""
+    undated = {".pdf": {"CreationDate": None}, ".svg": {"Date": None}}.get(path.suffix.lower())
+    with atomic_path(path) as partial:
+        figure.savefig(partial, metadata=undated)

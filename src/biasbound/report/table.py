@@ -1,0 +1,68 @@
+"""A table, its cells, and how numbers are worded."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from decimal import ROUND_CEILING, Decimal
+
+NOT_RUN = "not run"
+
+
+@dataclass(frozen=True)
+class Cell:
+    """`text` is for readers. A CSV gets `value` unrounded, and a column for each of `extra`."""
+
+    text: str
+    value: float | None = None
+    extra: Mapping[str, float | str | bool | None] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Table:
+    """All text is plain: the writers escape it. `None` is an empty cell."""
+
+    caption: str
+    columns: Sequence[str]
+    rows: Sequence[Sequence[Cell | str | None]]
+    notes: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        for row in self.rows:
+            if len(row) != len(self.columns):
+                raise ValueError(f"a row has {len(row)} cells for {len(self.columns)} columns")
+
+
+def worded(value: float, digits: int = 3) -> str:
+    """At least `digits` significant digits; whole numbers in full up to a thousand million."""
+    if not math.isfinite(value):
+        return "undefined" if math.isnan(value) else "infinite"
+    if value == 0:
+        return "0"
+    if not 1e-4 <= abs(value) < 1e9:
+        mantissa, exponent = f"{value:.{digits - 1}e}".split("e")
+        return f"{mantissa}e{int(exponent)}"
+    return f"{value:,.{max(0, digits - 1 - math.floor(math.log10(abs(value))))}f}"
+
+
+def number(value: float | None, digits: int = 3, mark: str = "") -> Cell | None:
+    return None if value is None else Cell(worded(value, digits) + mark, value)
+
+
+def whole(value: int) -> Cell:
+    return Cell(f"{value:,}", value)
+
+
+def exactly(value: float | None, mark: str = "") -> Cell | None:
+    """A setting or a quoted figure, with the digits that it has."""
+    if value is None:
+        return None
+    text = f"{value:,g}" if abs(value) < 1e6 else worded(value)
+    return Cell(text + mark, value)
+
+
+def rounded_up(value: float | None, decimals: int = 3, mark: str = "") -> Cell | None:
+    """For an upper bound, which rounding must not lower."""
+    if value is None or not math.isfinite(value) or value >= 1e9:
+        return number(value, mark=mark)
+    text = Decimal(repr(float(value))).quantize(Decimal(10) ** -decimals, ROUND_CEILING)
+    return Cell(f"{text}{mark}", value)

@@ -1,0 +1,58 @@
+# Every figure that this project quotes, with its source. None of them is computed here.
+# Tables show them in columns headed "published".
+
+# Boopathy, Yue, Hwang, Iyer and Fiete, "Towards Exact Computation of Inductive Bias", IJCAI 2024,
+# Table 1. Printed as bits. `upper_bound` is quoted there from Boopathy et al., ICML 2023.
+table1:
+  pendulum: {target: 0.001, upper_bound: 4.41e+9, kernel: 29, network: 1.0}
+  mnist: {target: 0.001, upper_bound: 1.48e+16, kernel: 2568, network: 37.6}
+  cifar10: {target: 0.01, upper_bound: 3.43e+32, kernel: 2670, network: 327.3}
+  omniglot: {target: 0.01, upper_bound: 1.79e+145, kernel: 2857, network: 1925.6}
+
+# `bits`: the same paper's Table 2. It prints no error rates, so `error` (percent, on the test set)
+# is the figure of the work that it cites. `unsure` marks one that is unconfirmed or one of several
+# variants; null, one that we did not find.
+table2:
+  mnist:
+    - {model: Linear, bits: 0.0, error: 12.0, source: LeCun et al. 1998}
+    - {model: FC, bits: 0.0, error: 4.7, unsure: true, source: "LeCun et al. 1998 (variants: 1.6 to 4.7)"}
+    - {model: AlexNet, bits: 0.0, error: 1.2, unsure: true, source: Mrgrhn 2021}
+    - {model: LeNet-5, bits: 0.0, error: 0.95, source: LeCun et al. 1998}
+    - {model: DSN, bits: 0.3, error: 0.39, source: Lee et al. 2015}
+    - {model: MCDNN, bits: 7.7, error: 0.23, source: Ciregan et al. 2012}
+  cifar10:
+    - {model: Linear, bits: 0.0, error: 63, unsure: true, source: Nishimoto 2018}
+    - {model: FC, bits: 0.0, error: 30.38, unsure: true, source: Lin et al. 2015 (21.38 augmented)}
+    - {model: AlexNet, bits: 0.0, error: 11, source: Krizhevsky et al. 2012}
+    - {model: DSN, bits: 0.0, error: 7.97, source: Lee et al. 2015}
+    - {model: MCDNN, bits: 0.0, error: 11.21, unsure: true, source: Ciregan et al. 2012}
+    - {model: DenseNet, bits: 7.2, error: 3.46, unsure: true, source: Huang et al. 2017 (5.19 unaugmented)}
+  svhn:
+    - {model: FC, bits: 0.0, error: null, source: null}
+    - {model: Deep CNN, bits: 345.7, error: 2.16, source: Goodfellow et al. 2013}
+    - {model: AlexNet, bits: 67.5, error: null, source: null}
+    - {model: DSN, bits: 405.6, error: 1.92, source: Lee et al. 2015}
+    - {model: DenseNet, bits: 507.1, error: 1.59, source: Huang et al. 2017}
+  omniglot:
+    - {model: Matching Nets, bits: 1400, error: 1.9, source: Vinyals et al. 2016}
+    - {model: MAML, bits: 1700, error: 1.3, source: Finn et al. 2017}
+    - {model: Prototypical Nets, bits: 1800, error: 1.2, source: Snell et al. 2017}
+    - {model: iMAML, bits: 2500, error: 0.5, unsure: true, source: Rajeswaran et al. 2019}
+    - {model: MT-net, bits: 2500, error: 0.5, unsure: true, source: Lee and Choi 2018}
+
+# The same paper's Theorem 2: the sampling error falls as (number of hypotheses) ** slope.
+estimator_error: {slope: -1}
+
+bounds:
+  # Muthukumar and Sulam, "Sparsity-aware generalization theory for deep neural networks",
+  # COLT 2023: Theorem 13 on MNIST at the largest training size, read off the figures.
+  # By hidden widths.
+  theorem13:
+    zero_prior: {"100": 2.06, "500": 1.90, "1000": 1.75, "100-100": 3.30, "500-500": 2.92}
+    trained_prior: {"100": 0.240, "500": 1.049, "1000": 1.050, "100-100": 1.066, "500-500": 1.071}
+  # Other certificates for one deterministic MNIST network. `prior_share`: of the data.
+  records:
+    - {bound: 0.68, prior_share: 0.0, network: one hidden GELU layer, source: Biggs and Guedj 2022}
+    - {bound: 0.29, prior_share: 0.6, network: one hidden GELU layer, source: Biggs and Guedj 2022}
+    - {bound: 0.116, prior_share: 0.0, network: compressed CNN, source: Lotfi et al. 2022}
+    - {bound: 0.012, prior_share: 0.5, network: drawn from the posterior, source: Viallard et al.}
