@@ -20,7 +20,7 @@ class Task:
 
     Without `kind`, text and integer labels are classes and floats are regression targets; a
     doubtful case is refused. `notes` say how the data differ from the dataset that `name` suggests,
-    and are printed with every result.
+    and are printed with every result. `classes` lists the outputs where y_train lacks some.
     """
 
     def __init__(
@@ -33,8 +33,9 @@ class Task:
         *,
         name: str = "task",
         notes: tuple[str, ...] = (),
+        classes: Any = None,
     ) -> None:
-        self.name, self.notes = name, tuple(notes)
+        self.name, self.notes = name, (notes,) if isinstance(notes, str) else tuple(notes)
         self.x_train, self.x_test = _inputs(x_train, "x_train"), _inputs(x_test, "x_test")
         if self.x_train.shape[1:] != self.x_test.shape[1:]:
             raise DataError(
@@ -50,12 +51,16 @@ class Task:
                 f"y_train has shape {self.y_train.shape} and y_test {self.y_test.shape}: "
                 "their outputs differ"
             )
-        if kind is None:
+        if kind is None and classes is not None:
+            kind = "classification"
+        elif kind is None:
             kind = _infer_kind(np.concatenate([self.y_train, self.y_test]))
         self.kind = one_of(kind, "kind", KINDS)
         self.classes: np.ndarray | None = None
         if self.kind == "classification":
-            self.classes = _classes(self.y_train, self.y_test)
+            self.classes = _classes(self.y_train, self.y_test, classes)
+        elif classes is not None:
+            raise SettingError("classes are given, but kind is 'regression'")
         elif self.y_train.dtype.kind == "U":
             raise DataError("kind='regression' needs numbers, but the labels are text")
 
@@ -148,16 +153,19 @@ def _infer_kind(labels: np.ndarray) -> str:
     raise DataError(f"the labels are {doubt}: set kind to 'classification' or 'regression'")
 
 
-def _classes(y_train: np.ndarray, y_test: np.ndarray) -> np.ndarray:
+def _classes(y_train: np.ndarray, y_test: np.ndarray, listed: Any) -> np.ndarray:
     if y_train.ndim != 1:
         raise DataError(
             f"kind='classification' needs one label for each point, not shape {y_train.shape[1:]}; "
             "for one-hot rows, pass their argmax"
         )
-    classes = np.unique(y_train)
+    source = "y_train" if listed is None else "classes"
+    classes = np.unique(y_train if listed is None else _labels(listed, source, len(listed)))
     if len(classes) < 2:
-        raise DataError(f"y_train holds the single class {classes[0].item()!r}; two are needed")
-    if (unseen := np.flatnonzero(~np.isin(y_test, classes))).size:
-        row = int(unseen[0])
-        raise DataError(f"y_test[{row}] is {y_test[row].item()!r}, a class that y_train lacks")
+        raise DataError(f"{source} holds the single class {classes[0].item()!r}; two are needed")
+    for name, labels in (("y_train", y_train), ("y_test", y_test)):
+        same_type = (labels.dtype.kind == "U") == (classes.dtype.kind == "U")
+        if (unseen := np.flatnonzero(~(np.isin(labels, classes) & same_type))).size:
+            row = int(unseen[0])
+            raise DataError(f"{name}[{row}] is {labels[row].item()!r}, a class that {source} lacks")
     return classes
