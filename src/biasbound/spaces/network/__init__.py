@@ -1,0 +1,1 @@
+"""The hypothesis space of fully connected ReLU networks, trained from random seeds."""

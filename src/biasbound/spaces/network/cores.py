@@ -1,0 +1,55 @@
+"""One job per core, on threads that each compute alone.
+
+Threads rather than processes: they share the data, need no `__main__` guard and work in a
+notebook. The heavy calls release the interpreter's lock.
+"""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
+from typing import TypeVar
+
+import torch
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def on_cores(
+    job: Callable[[Item, Callable[[], None]], Result], items: Sequence[Item], workers: int
+) -> Iterator[Result]:
+    """Yield `job(item, checkpoint)` as each ends. `checkpoint()` raises once no one is waiting."""
+    abandoned = threading.Event()
+
+    def checkpoint() -> None:
+        if abandoned.is_set():
+            raise CancelledError
+
+    pool = _single_threaded_pool(max(1, min(workers, len(items))))
+    try:
+        for future in as_completed([pool.submit(job, item, checkpoint) for item in items]):
+            yield future.result()
+    finally:
+        abandoned.set()
+        pool.shutdown(cancel_futures=True)
+
+
+def _single_threaded_pool(workers: int) -> ThreadPoolExecutor:
+    """The order of a sum depends on the thread count, so each worker is held to one thread."""
+    callers_threads = torch.get_num_threads()
+    ready = threading.Barrier(workers)
+
+    def prepare(_: int) -> None:
+        torch.get_num_threads()  # a thread's first call resets its count: have that happen now
+        torch.set_num_threads(1)
+        torch.set_flush_denormal(True)  # Adam's moments decay into denormals, which are slow
+        ready.wait()  # so that each thread of the pool takes one call
+
+    pool = ThreadPoolExecutor(workers, thread_name_prefix="biasbound")
+    try:
+        list(pool.map(prepare, range(workers)))
+    finally:
+        ready.abort()
+        # Both settings belong to the thread, but the count also became new threads' default.
+        torch.set_num_threads(callers_threads)
+    return pool

@@ -1,0 +1,33 @@
+"""Shields training from the caller's torch settings, and those settings from training."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import torch
+
+
+@contextmanager
+def true_float32() -> Iterator[None]:
+    """Float32 products with all their digits: no TF32. The flags are global, and are put back."""
+    backends: Any = torch.backends
+    flags = [backends.cuda.matmul, backends.cudnn.conv, backends.mkldnn.matmul]
+    with ExitStack() as restore:
+        for flag in flags:
+            if flag.fp32_precision not in ("none", "ieee"):
+                restore.callback(setattr, flag, "fp32_precision", flag.fp32_precision)
+                flag.fp32_precision = "ieee"
+        yield
+
+
+@contextmanager
+def default_modes(device: torch.device) -> Iterator[None]:
+    """Autograd on, autocast off and `device` current, whatever block the caller is in."""
+    with (
+        torch.inference_mode(False),
+        torch.enable_grad(),
+        torch.autocast(device.type, enabled=False),
+        torch.cuda.device(device if device.type == "cuda" else -1),
+        true_float32(),
+    ):
+        yield
