@@ -1,4 +1,4 @@
-"""Archives are read in memory and up to a limit. Nothing is unpacked, so no name in one is a path."""
+"""Archives are read in memory, up to a limit. Nothing is unpacked, so none can write a file."""
 
 import gzip
 import lzma

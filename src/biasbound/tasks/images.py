@@ -1,4 +1,4 @@
-"""What the image loaders share: the scale of pixels, and taking the first points of a dataset."""
+"""What the image loaders share: the scale of pixels, subsets and seeded splits."""
 
 import numpy as np
 
@@ -29,15 +29,18 @@ def image_task(
     return task
 
 
+def stratified_order(labels: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """A shuffle in which any stretch keeps the classes' shares: each class is spread evenly."""
+    _, classes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+    position = np.empty(len(labels))
+    for label, size in enumerate(sizes):
+        position[classes == label] = (random.permutation(size) + random.random(size)) / size
+    return np.argsort(position, kind="stable")
+
+
 def stratified_split(labels: np.ndarray, held_out: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """Shuffled training and test indices. Any first part of either keeps the classes' shares."""
+    """Training and test indices, each in stratified order."""
     if whole_number(held_out, "held_out") >= len(labels):
         raise SettingError(f"held_out is {held_out:,}, but there are only {len(labels):,} images")
-    random = np.random.default_rng(whole_number(seed, "seed", 0))
-    position = np.empty(len(labels))
-    for label in np.unique(labels):
-        members = np.flatnonzero(labels == label)
-        ranks = random.permutation(len(members)) + random.random(len(members))
-        position[members] = ranks / len(members)
-    order = np.argsort(position, kind="stable")
+    order = stratified_order(labels, np.random.default_rng(whole_number(seed, "seed", 0)))
     return order[held_out:], order[:held_out]

@@ -79,7 +79,10 @@ TASKS = {
         (
             DatasetFile(
                 "cifar-10-binary.tar.gz",
-                hosts=("https://www.cs.toronto.edu/~kriz", "https://www.cs.utoronto.ca/~kriz"),
+                hosts=(
+                    "https://www.cs.toronto.edu/~kriz",
+                    "https://apache-mxnet.s3-accelerate.dualstack.amazonaws.com/gluon/dataset/cifar10",
+                ),
                 most_bytes=190_000_000,
                 checksums=(
                     "md5:c32a1d4ab5d03f1284b67883e8d87530",

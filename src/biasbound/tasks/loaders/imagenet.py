@@ -1,0 +1,80 @@
+"""A seeded subset of the user's copy of ImageNet, or of any folders laid out like it."""
+
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from biasbound.checks import whole_number
+from biasbound.errors import DataError, SettingError
+from biasbound.progress import progress
+from biasbound.tasks.image_folder import channels_first, list_images, read_image
+from biasbound.tasks.images import stratified_order, unit_scale
+from biasbound.tasks.task import Task
+
+_MEAN = np.array([0.485, 0.456, 0.406], np.float32)[:, None, None]
+_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)[:, None, None]
+_CROP_SHARE = 224 / 256  # of the shorter side
+
+
+def load(
+    *,
+    train_folder: str | Path,
+    test_folder: str | Path,
+    train: int | None = 10_000,
+    test: int | None = 1_000,
+    resolution: int = 64,
+    seed: int = 0,
+) -> Task:
+    """Each image gives one square crop at a seeded place, with ImageNet's normalisation.
+
+    Both folders hold one folder for each class. A subset keeps the classes' shares, and a larger
+    one begins with the smaller.
+    """
+    whole_number(resolution, "resolution")
+    train_random, test_random = np.random.default_rng(whole_number(seed, "seed", 0)).spawn(2)
+    train_root, test_root = Path(train_folder).expanduser(), Path(test_folder).expanduser()
+    if train_root.resolve() == test_root.resolve():
+        raise SettingError(f"train_folder and test_folder are both {train_root}")
+    train_paths, y_train = list_images(train_root)
+    test_paths, y_test = list_images(test_root)
+    if (unseen := np.setdiff1d(y_test, y_train)).size:
+        raise DataError(f"{test_root / unseen[0]} is a class that {train_root} lacks")
+    in_train = _choose(y_train, train, "train", train_random)
+    in_test = _choose(y_test, test, "test", test_random)
+    note = (
+        f"Not the full ImageNet task: {len(in_train):,} of {len(y_train):,} training and "
+        f"{len(in_test):,} of {len(y_test):,} test images from the given folders (seed {seed}), "
+        f"each as one fixed crop resized to {resolution} pixels, with ImageNet's normalisation."
+    )
+    return Task(
+        _crops([train_paths[index] for index in in_train], resolution, train_random),
+        y_train[in_train],
+        _crops([test_paths[index] for index in in_test], resolution, test_random),
+        y_test[in_test],
+        name="imagenet",
+        notes=(note,),
+        classes=np.unique(y_train),
+    )
+
+
+def _choose(
+    labels: np.ndarray, count: int | None, name: str, random: np.random.Generator
+) -> np.ndarray:
+    if count is not None and whole_number(count, name) > len(labels):
+        raise SettingError(f"{name} is {count:,}, but {name}_folder has {len(labels):,} images")
+    return stratified_order(labels, random)[:count]
+
+
+def _crops(paths: list[Path], resolution: int, random: np.random.Generator) -> np.ndarray:
+    crops = np.empty((len(paths), 3, resolution, resolution), np.float32)
+    with progress("Reading images", len(paths)) as advance:
+        for crop, path in zip(crops, paths, strict=True):
+            image = read_image(path)
+            side = _CROP_SHARE * min(image.size)
+            left, top = random.random(2) * (np.array(image.size) - side)
+            box = left, top, left + side, top + side
+            small = image.resize((resolution, resolution), Image.Resampling.BILINEAR, box)
+            crop[:] = (unit_scale(channels_first(small)) - _MEAN) / _DEVIATION
+            advance(1)
+    return crops
