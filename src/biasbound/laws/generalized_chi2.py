@@ -1,0 +1,194 @@
+"""The law of a positive quadratic form in Gaussian variables."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.polynomial import Chebyshev
+from scipy.interpolate import CubicSpline
+from scipy.optimize import brentq
+from scipy.special import ndtri, ndtri_exp
+
+from biasbound.checks import as_array, finite_array, whole_number
+from biasbound.errors import DataError, SettingError
+from biasbound.laws.contour import Inversion
+from biasbound.laws.density import ncx2_logpdf
+
+_DRAWS_PER_CHUNK = 1_000_000
+_DRAWS_WORTH_INVERTING = 10_000_000
+_SCORE_TOLERANCE = 1e-9
+
+
+class GeneralizedChi2:
+    """Q = offset + sum_i weights[i] chi2(df[i], nc[i]), with independent terms.
+
+    The three arrays broadcast, and none may be negative. Methods take a number or an array and
+    return the same. Logarithms are natural, and keep their relative accuracy in both tails.
+    """
+
+    def __init__(self, weights: Any, df: Any, nc: Any, offset: float = 0.0) -> None:
+        given = [non_negative(weights, "weights"), non_negative(df, "df"), non_negative(nc, "nc")]
+        try:
+            self.weights, self.df, self.nc = (a.copy() for a in np.broadcast_arrays(*given))
+        except ValueError:
+            lengths = ", ".join(str(len(array)) for array in given)
+            raise DataError(f"weights, df and nc must have one length, not {lengths}") from None
+        if finite_array(offset, "offset").ndim:
+            raise DataError("offset must be a single number")
+        self.offset = float(offset)
+
+        random = np.flatnonzero((self.weights > 0) & (self.df + self.nc > 0))
+        random = random[np.argsort(-self.weights[random], kind="stable")]
+        self._weights, self._df, self._nc = self.weights[random], self.df[random], self.nc[random]
+        self._excess_mean = float(self._weights @ (self._df + self._nc))
+
+    def __repr__(self) -> str:
+        return f"GeneralizedChi2({len(self.weights)} terms, mean={self.mean:.6g})"
+
+    @property
+    def mean(self) -> float:
+        return self.offset + self._excess_mean
+
+    @property
+    def variance(self) -> float:
+        return float(2 * self._weights @ (self._weights * (self._df + 2 * self._nc)))
+
+    def logcdf(self, x: Any) -> Any:
+        """ln P(Q <= x)."""
+        return _elementwise(lambda point: self._log_tails(point - self.offset)[0], x, "x")
+
+    def logsf(self, x: Any) -> Any:
+        """ln P(Q > x)."""
+        return _elementwise(lambda point: self._log_tails(point - self.offset)[1], x, "x")
+
+    def logpdf(self, x: Any) -> Any:
+        """ln of the density; -inf at and under the offset."""
+        return _elementwise(lambda point: self._log_density(point - self.offset), x, "x")
+
+    def bits(self, target: Any) -> Any:
+        """-log2 P(Q <= target)."""
+        return _elementwise(lambda point: 0.0 - self.logcdf(point) / math.log(2), target, "target")
+
+    def quantile(self, p: Any) -> Any:
+        """The x with P(Q <= x) = p."""
+
+        def solve(level: float) -> float:
+            if not 0 < level < 1:
+                raise SettingError(f"p must lie strictly between 0 and 1, not {level}")
+            return self.offset + self._excess_at(float(ndtri(level)))
+
+        return _elementwise(solve, p, "p")
+
+    def sample(self, count: int, seed: int = 0) -> np.ndarray:
+        """Independent draws, in memory that does not grow with count x terms."""
+        count = whole_number(count, "count")
+        generator = np.random.default_rng(whole_number(seed, "seed", minimum=0))
+        draws = None
+        if len(self._weights) > 16 and count * len(self._weights) > _DRAWS_WORTH_INVERTING:
+            draws = self._invert_scores(generator.standard_normal(count))
+        return self.offset + (self._sum_terms(count, generator) if draws is None else draws)
+
+    def _log_tails(self, excess: float) -> tuple[float, float]:
+        """Both tails at offset + excess. The smaller is integrated and the other follows."""
+        if excess < 0:
+            return -math.inf, 0.0
+        if self._is_beyond_reach(excess):
+            return 0.0, -math.inf
+        if excess == 0:  # without degrees of freedom there is an atom at the offset
+            lower = -math.inf if self._df.any() else -float(self._nc.sum()) / 2
+            return lower, _log_complement(lower)
+        inversion = Inversion(self._weights, self._df, self._nc, excess)
+        if excess < self._excess_mean:
+            lower = min(inversion.log_lower(), 0.0)
+            if lower < math.log(0.9) or excess < 1e-280 * self._weights[0]:
+                return lower, _log_complement(lower)
+        upper = inversion.log_upper()
+        return _log_complement(upper), upper
+
+    def _log_density(self, excess: float) -> float:
+        if excess <= 0 or self._is_beyond_reach(excess):
+            return -math.inf
+        if len(self._weights) == 1:
+            standard = ncx2_logpdf(excess / self._weights, self._df, self._nc)
+            return float(standard[0]) - math.log(self._weights[0])
+        inversion = Inversion(self._weights, self._df, self._nc, excess)
+        side = inversion.log_lower if excess < self._excess_mean else inversion.log_upper
+        return side(density=True) - math.log(excess)
+
+    def _is_beyond_reach(self, excess: float) -> bool:
+        """Whether ln P(Q > x) is under about -1e150, or there is nothing random at all."""
+        return not len(self._weights) or excess * 1e-150 > max(self._weights[0], self._excess_mean)
+
+    def _score(self, log_excess: float) -> float:
+        """The normal quantile of P(Q <= x), which is nearly linear in the bulk."""
+        lower, upper = self._log_tails(math.exp(log_excess))
+        return float(ndtri_exp(lower) if lower < upper else -ndtri_exp(upper))
+
+    def _excess_at(self, score: float) -> float:
+        if not len(self._weights):
+            return 0.0
+        centre = math.log(self._excess_mean)
+        spread = float(self._weights / self._excess_mean @ (self._df + 2 * self._nc))
+        step = min(1.0, math.sqrt(2 * spread * self._weights[0] / self._excess_mean)) + 1e-15
+        direction = 1.0 if self._score(centre) < score else -1.0
+        while direction * (self._score(centre + direction * step) - score) < 0:
+            centre, step = centre + direction * step, 2 * step
+            if centre < -700:
+                return 0.0
+        ends = sorted((centre, max(centre + direction * step, -740.0)))
+        if self._score(ends[0]) > score:
+            return 0.0
+        return math.exp(brentq(lambda y: self._score(y) - score, *ends, xtol=1e-14, maxiter=500))
+
+    def _invert_scores(self, scores: np.ndarray) -> np.ndarray | None:
+        """Normal draws mapped through the quantile function; None if it is too rough to expand."""
+        low, high = self._excess_at(scores.min() - 0.1), self._excess_at(scores.max() + 0.1)
+        if not 0 < low < high:
+            return None
+        domain = [math.log(low), math.log(high)]
+        for degree in (16, 48, 144):
+            series = Chebyshev.interpolate(np.vectorize(self._score), degree, domain)
+            if np.abs(series.coef[-4:]).max() < _SCORE_TOLERANCE:
+                log_excess, grid_scores = series.linspace(8192)
+                return np.exp(CubicSpline(grid_scores, log_excess)(scores))
+        return None
+
+    def _sum_terms(self, count: int, generator: np.random.Generator) -> np.ndarray:
+        draws = np.empty(count)
+        rows = max(1, _DRAWS_PER_CHUNK // max(1, len(self._weights)))
+        whole = self._df >= 1
+        for start in range(0, count, rows):
+            size = min(rows, count - start)
+            # One shifted normal carries all the non-centrality; under 1 df, a Poisson count does.
+            shifted = generator.standard_normal((size, whole.sum())) + np.sqrt(self._nc[whole])
+            shapes = np.tile((self._df - whole) / 2, (size, 1))
+            shapes[:, ~whole] += generator.poisson(self._nc[~whole] / 2, (size, (~whole).sum()))
+            central = 2 * generator.standard_gamma(shapes) @ self._weights
+            draws[start : start + size] = central + shifted**2 @ self._weights[whole]
+        return draws
+
+
+def non_negative(values: Any, name: str) -> np.ndarray:
+    """A flat float64 copy of finite values, none of them negative."""
+    array = np.atleast_1d(finite_array(values, name)).astype(np.float64)
+    if array.ndim != 1:
+        raise DataError(f"{name} must be a flat list of numbers, not of shape {array.shape}")
+    if (array < 0).any():
+        index = int(np.argmax(array < 0))
+        raise DataError(f"{name}[{index}] is {array[index]}; no value may be negative")
+    return array
+
+
+def _elementwise(function: Callable[[float], float], values: Any, name: str) -> Any:
+    array = as_array(values, name)
+    if array.dtype.kind not in "iuf" or np.isnan(array).any():
+        raise DataError(f"{name} must be a real number or an array of them, not {values!r}")
+    results = [float(function(float(value))) for value in array.ravel()]
+    return np.reshape(results, array.shape) if array.ndim else results[0]
+
+
+def _log_complement(log_p: float) -> float:
+    if log_p < -math.log(2):
+        return math.log1p(-math.exp(log_p)) + 0.0
+    return math.log(-math.expm1(log_p)) if log_p < 0 else -math.inf
