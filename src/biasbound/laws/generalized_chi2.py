@@ -18,6 +18,7 @@ from biasbound.laws.density import ncx2_logpdf
 _DRAWS_PER_CHUNK = 1_000_000
 _DRAWS_WORTH_INVERTING = 10_000_000
 _SCORE_TOLERANCE = 1e-9
+_SMALLEST_LOG_RATIO = -600.0  # a quantile further under the mean than this is given as the offset
 
 
 class GeneralizedChi2:
@@ -26,6 +27,9 @@ class GeneralizedChi2:
     The three arrays broadcast, and none may be negative. Methods take a number or an array and
     return the same. Logarithms are natural, and keep their relative accuracy in both tails.
     """
+
+    df: Any
+    nc: Any
 
     def __init__(self, weights: Any, df: Any, nc: Any, offset: float = 0.0) -> None:
         given = [non_negative(weights, "weights"), non_negative(df, "df"), non_negative(nc, "nc")]
@@ -69,6 +73,10 @@ class GeneralizedChi2:
     def bits(self, target: Any) -> Any:
         """-log2 P(Q <= target)."""
         return _elementwise(lambda point: 0.0 - self.logcdf(point) / math.log(2), target, "target")
+
+    def normal_score(self, x: Any) -> Any:
+        """The z with Phi(z) = P(Q <= x), which keeps its digits in both tails."""
+        return _elementwise(lambda point: self._score(point - self.offset), x, "x")
 
     def quantile(self, p: Any) -> Any:
         """The x with P(Q <= x) = p."""
@@ -120,26 +128,25 @@ class GeneralizedChi2:
         """Whether ln P(Q > x) is under about -1e150, or there is nothing random at all."""
         return not len(self._weights) or excess * 1e-150 > max(self._weights[0], self._excess_mean)
 
-    def _score(self, log_excess: float) -> float:
-        """The normal quantile of P(Q <= x), which is nearly linear in the bulk."""
-        lower, upper = self._log_tails(math.exp(log_excess))
+    def _score(self, excess: float) -> float:
+        lower, upper = self._log_tails(excess)
         return float(ndtri_exp(lower) if lower < upper else -ndtri_exp(upper))
 
     def _excess_at(self, score: float) -> float:
         if not len(self._weights):
             return 0.0
-        centre = math.log(self._excess_mean)
-        spread = float(self._weights / self._excess_mean @ (self._df + 2 * self._nc))
-        step = min(1.0, math.sqrt(2 * spread * self._weights[0] / self._excess_mean)) + 1e-15
-        direction = 1.0 if self._score(centre) < score else -1.0
-        while direction * (self._score(centre + direction * step) - score) < 0:
-            centre, step = centre + direction * step, 2 * step
-            if centre < -700:
+
+        def miss(log_ratio: float) -> float:
+            return self._score(self._excess_mean * math.exp(log_ratio)) - score
+
+        shares = self._weights / self._excess_mean
+        step = min(1.0, math.sqrt(2 * shares**2 @ (self._df + 2 * self._nc))) + 1e-15
+        inner, outer = 0.0, -math.copysign(step, miss(0.0))
+        while miss(outer) * outer < 0:
+            if outer <= _SMALLEST_LOG_RATIO:
                 return 0.0
-        ends = sorted((centre, max(centre + direction * step, -740.0)))
-        if self._score(ends[0]) > score:
-            return 0.0
-        return math.exp(brentq(lambda y: self._score(y) - score, *ends, xtol=1e-14, maxiter=500))
+            inner, outer = outer, max(2 * outer, _SMALLEST_LOG_RATIO)
+        return self._excess_mean * math.exp(brentq(miss, inner, outer, xtol=1e-15, maxiter=500))
 
     def _invert_scores(self, scores: np.ndarray) -> np.ndarray | None:
         """Normal draws mapped through the quantile function; None if it is too rough to expand."""
@@ -148,7 +155,7 @@ class GeneralizedChi2:
             return None
         domain = [math.log(low), math.log(high)]
         for degree in (16, 48, 144):
-            series = Chebyshev.interpolate(np.vectorize(self._score), degree, domain)
+            series = Chebyshev.interpolate(lambda y: [*map(self._score, np.exp(y))], degree, domain)
             if np.abs(series.coef[-4:]).max() < _SCORE_TOLERANCE:
                 log_excess, grid_scores = series.linspace(8192)
                 return np.exp(CubicSpline(grid_scores, log_excess)(scores))

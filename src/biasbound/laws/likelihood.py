@@ -1,0 +1,195 @@
+"""The likelihood of a scaled non-central chi-squared law, its maximum and its confidence region.
+
+A sample pins down its mean and spread well, and the split of df + nc hardly at all. So the search
+runs in coordinates that keep those apart, and in which both boundaries can be reached:
+
+    ln mean,    ln(variance / mean^2),    (nc / (df + nc))^2
+
+The first two are centred on the sample and counted in standard errors. The third is squared
+because the law changes only to second order in nc near nc = 0, which would strand a search there.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.polynomial import chebyshev
+from scipy.optimize import minimize
+from scipy.special import logsumexp, stdtrit
+
+from biasbound.errors import ConvergenceError
+from biasbound.laws.density import ncx2_logpdf
+
+_LARGEST_SPLIT = 1 - 1e-9  # df stays just above 0, where other libraries refuse it
+_STARTING_SPLITS = (0.0, 0.1, 0.5, _LARGEST_SPLIT)
+_DIFFERENCE = 1e-4
+_LOG_RANGE = 12.0
+
+# A double-exponential rule on (0, inf), for the probability above the censoring point.
+_TAIL_GRID = np.arange(-3.5, 4.6, 0.125)
+_TAIL_NODES = np.exp(_TAIL_GRID - np.exp(-_TAIL_GRID))
+_TAIL_LOG_WEIGHTS = np.log(0.125 * _TAIL_NODES * (1 + np.exp(-_TAIL_GRID)))
+
+
+class Parameters(NamedTuple):
+    """loss = scale * chi2(df, nc)."""
+
+    df: float
+    nc: float
+    scale: float
+
+
+class Likelihood:
+    """Of sorted positive losses. Of the `censored` last, only that they exceed the rest is used."""
+
+    def __init__(self, losses: np.ndarray, censored: int = 0) -> None:
+        self.censored, self.observed = censored, len(losses) - censored
+        clipped = np.minimum(losses, losses[self.observed - 1])
+        self.unit = float((clipped / clipped[-1]).mean() * clipped[-1])
+        self._sample = clipped / self.unit
+        self._nodes, self._counts = _compress(self._sample[: self.observed])
+
+        # The spread of a gamma law with this mean log, which an outlier moves less than a variance.
+        deviations = self._sample - 1
+        self._spread = 2 * float((deviations - np.log(self._sample)).mean())
+        self._errors = np.sqrt(np.array([min(self._spread, 2.0), 2.0]) / self.observed)
+        reach = _LOG_RANGE / self._errors
+        reach[0] *= min(1.0, 10 * math.sqrt(self._spread))
+        self._lowest, self._highest = np.append(-reach, 0.0), np.append(reach, _LARGEST_SPLIT)
+
+    def parameters(self, point: np.ndarray) -> Parameters:
+        df, nc, scale = self._decode(point)
+        return Parameters(float(df), float(nc), float(scale) * self.unit)
+
+    def at(self, parameters: Parameters) -> float:
+        """The log-likelihood, in the losses' own units."""
+        df, nc, scale = np.array([parameters]).T
+        return float(self._log(df, nc, scale / self.unit)[0]) - self.observed * math.log(self.unit)
+
+    def moments(self) -> np.ndarray:
+        """The point that matches mean and variance, and the skewness as far as the family can.
+
+        With q = nc / (df + 2 nc), the cumulants obey k1 k3 / k2^2 = 2 (1 - q^2).
+        """
+        deviations = self._sample - 1
+        variance, third = (deviations**2).mean(), (deviations**3).mean()
+        q = math.sqrt(np.clip(1 - third / variance**2 / 2, 0.0, 0.25))
+        spread = math.log(variance / self._spread) / self._errors[1]
+        return np.array([0.0, spread, min((q / (1 - q)) ** 2, _LARGEST_SPLIT)])
+
+    def maximum(self) -> np.ndarray:
+        """The best of the moment start and of several fixed splits, then freed and polished."""
+        starts = [self._climb(np.array([0.0, 0.0, split]), False) for split in _STARTING_SPLITS]
+        start = max([*starts, self.moments()], key=self._value)
+        best = max(start, self._climb(start, True), key=self._value)
+        if not math.isfinite(self._value(best)):
+            raise ConvergenceError("no scaled chi-squared law gives these losses a likelihood")
+        return best
+
+    def extremes(
+        self, statistic: Callable[[Parameters], float], best: np.ndarray, level: float
+    ) -> tuple[Parameters, Parameters]:
+        """Where `statistic` is least and greatest in the likelihood-ratio region around `best`."""
+        # Exact for a normal mean, and tends to the chi-squared cut-off; wider for few losses.
+        freedom = self.observed - 2
+        drop = self.observed / 2 * math.log1p(stdtrit(freedom, (1 + level) / 2) ** 2 / freedom)
+        floor = self._value(best) - drop
+        corners = [self._climb(np.append(best[:2], end), False) for end in (0.0, _LARGEST_SPLIT)]
+        starts = [corner for corner in corners if self._value(corner) > floor]
+        if len(starts) < len(corners):
+            starts.append(best)
+
+        def value(point: np.ndarray) -> float:
+            return statistic(self.parameters(point))
+
+        ends = []
+        for sign in (1.0, -1.0):
+            ranked = sorted(starts, key=lambda point: sign * value(point))
+            found = [self._push(value, sign, start, floor) for start in ranked]
+            ends.append(min([best, *found], key=lambda point: sign * value(point)))
+        return self.parameters(ends[0]), self.parameters(ends[1])
+
+    def _decode(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        mean = np.exp(points[..., 0] * self._errors[0])
+        spread = self._spread * np.exp(points[..., 1] * self._errors[1])
+        share = np.sqrt(np.clip(points[..., 2], 0.0, _LARGEST_SPLIT))
+        total = 2 * (1 + share) / spread
+        return (1 - share) * total, share * total, mean / total
+
+    def _log(self, df: np.ndarray, nc: np.ndarray, scale: np.ndarray) -> np.ndarray:
+        df, nc, scale = df[:, None], nc[:, None], scale[:, None]
+        total = (ncx2_logpdf(self._nodes / scale, df, nc) - np.log(scale)) @ self._counts
+        if self.censored:
+            width = np.sqrt(2 * (df + 2 * nc)) + 2
+            above = ncx2_logpdf(self._sample[-1] / scale + width * _TAIL_NODES, df, nc)
+            log_survival = logsumexp(above + _TAIL_LOG_WEIGHTS + np.log(width), axis=1)
+            total += self.censored * np.minimum(log_survival, 0.0)
+        return total
+
+    def _value(self, point: np.ndarray) -> float:
+        return float(self._log(*self._decode(point[None]))[0])
+
+    def _value_and_gradient(self, point: np.ndarray) -> tuple[float, np.ndarray]:
+        shifts = _DIFFERENCE * np.eye(3)
+        shifts[2, 2] *= min(1.0, max(1e-3, 100 * (1 - point[2])))  # df can matter on a log scale
+        rows = np.clip(np.vstack([point + shifts, point - shifts]), self._lowest, self._highest)
+        values = self._log(*self._decode(np.vstack([rows, point])))
+        return float(values[6]), (values[:3] - values[3:6]) / np.diag(rows[:3] - rows[3:])
+
+    def _climb(self, start: np.ndarray, free_split: bool) -> np.ndarray:
+        bounds = list(zip(self._lowest, self._highest, strict=True))
+        if not free_split:
+            bounds[2] = (start[2], start[2])
+
+        def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
+            value, gradient = self._value_and_gradient(point)
+            return -value, -gradient
+
+        options = {"ftol": 1e-14, "gtol": 1e-6 if free_split else 1e-3, "maxiter": 200}
+        return minimize(
+            objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options
+        ).x
+
+    def _push(
+        self, value: Callable[[np.ndarray], float], sign: float, start: np.ndarray, floor: float
+    ) -> np.ndarray:
+        """Minimise sign * value from `start`, keeping the log-likelihood at `floor` or above."""
+        here = value(start)
+        slope = math.hypot(*(value(start + step) - here for step in np.eye(3)[:2])) or 1.0
+        result = minimize(
+            lambda point: sign * (value(point) - here) / slope,
+            start,
+            method="SLSQP",
+            bounds=list(zip(self._lowest, self._highest, strict=True)),
+            constraints={
+                "type": "ineq",
+                "fun": lambda point: self._value(point) - floor,
+                "jac": lambda point: self._value_and_gradient(point)[1],
+            },
+            options={"ftol": 1e-5, "eps": 1e-5, "maxiter": 100},
+        )
+        if not self._value(result.x) > floor - 1e-2:
+            raise ConvergenceError(f"the search for the interval failed: {result.message}")
+        return result.x
+
+
+def _compress(sample: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Nodes and weights whose weighted sum of a log-density equals its sum over the sample.
+
+    A log-density is analytic in ln x, so Chebyshev interpolation reproduces it to rounding. The
+    cost of a fit then no longer depends on the number of losses.
+    """
+    logs = np.log(sample)
+    centre, half_width = (logs[-1] + logs[0]) / 2, (logs[-1] - logs[0]) / 2
+    size = 24 + int(12 * half_width)
+    if len(sample) <= size:
+        return sample, np.ones(len(sample))
+    positions = np.clip((logs - centre) / half_width, -1, 1)
+    sums, previous, current = np.empty(size), positions, np.ones(len(sample))
+    for degree in range(size):
+        sums[degree] = current.sum()
+        previous, current = current, 2 * positions * current - previous
+    sums[1:] *= 2
+    nodes = chebyshev.chebpts1(size)
+    return np.exp(centre + half_width * nodes), chebyshev.chebval(nodes, sums) / size

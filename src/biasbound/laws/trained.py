@@ -1,0 +1,135 @@
+"""The loss law of trained networks, some of which diverge or collapse."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from biasbound.checks import as_array, positive_number
+from biasbound.errors import DataError
+from biasbound.laws.estimate import Estimate, count_at, share_bits, share_interval
+from biasbound.laws.fit import MINIMUM_LOSSES, LossFit, check_censor, fit_losses
+
+# The rule is fixed in advance, in shares of the constant predictor's loss.
+COLLAPSED_SHARE = 0.95
+CLEARLY_TRAINED_SHARE = 0.85
+
+
+class TrainedLossLaw:
+    """P(loss <= t) = P(trained) P(loss <= t | trained) + the share collapsed with loss <= t.
+
+    A network has diverged if its loss is not finite, and collapsed if its loss is at least 95% of
+    `constant_loss`. Only the others are fitted, provided that they form a group of their own:
+    enough for a fit, with a median under 85% of `constant_loss`. Otherwise cutting at 95% would
+    only truncate one group, so every finite loss is fitted and `pooled` is true.
+
+    If even those cannot be fitted, `fit` is None and the bits come from the plain count: NaN where
+    no network reaches the target, with the count's lower bound in the interval.
+    """
+
+    def __init__(self, losses: Any, constant_loss: float, censor: float = 0.0) -> None:
+        losses = _checked(losses)
+        self.constant_loss = positive_number(constant_loss, "constant_loss", allow_zero=True)
+        censor = check_censor(censor)
+        self._finite = np.sort(losses[np.isfinite(losses)])
+        trained = self._finite[self._finite < COLLAPSED_SHARE * self.constant_loss]
+        self.networks = len(losses)
+        self.diverged = len(losses) - len(self._finite)
+        self.collapsed = len(self._finite) - len(trained)
+        self.pooled = self.collapsed > 0 and not (
+            len(trained) >= MINIMUM_LOSSES
+            and np.median(trained) < CLEARLY_TRAINED_SHARE * self.constant_loss
+        )
+        fitted = self._finite if self.pooled else trained
+        self._set_aside = self._finite[len(fitted) :]
+
+        self.warnings = self._describe_failures()
+        self.fit: LossFit | None = None
+        try:
+            self.fit = fit_losses(fitted, censor=censor)
+        except DataError as error:
+            self.warnings.append(f"No law was fitted ({error}). Only the plain count is given.")
+
+    def bits(self, target: float) -> float:
+        target = positive_number(target, "target")
+        if self.fit is None:
+            count = count_at(self._finite, target)
+            return share_bits(count, self.networks) if count else math.nan
+        return self._mix(self.fit, self.fit.bits(target), target)
+
+    def interval(self, target: float) -> tuple[float, float]:
+        """The fit's interval and that of the share trained, their margins added in quadrature."""
+        bits = self.bits(target)
+        if self.fit is None:
+            return share_interval(count_at(self._finite, target), self.networks)
+        low, high = (self._mix(self.fit, end, target) for end in self.fit.interval(target))
+        eligible = len(self.fit.losses) + count_at(self._set_aside, target)
+        share = share_bits(eligible, self.networks)
+        least, most = share_interval(eligible, self.networks)
+        return (
+            max(0.0, bits - math.hypot(bits - low, share - least)),
+            bits + math.hypot(high - bits, most - share),
+        )
+
+    def estimate(self, target: float) -> Estimate:
+        low, high = self.interval(target)
+        count = count_at(self._finite, target)
+        fit_warnings = self.fit.estimate(target).warnings if self.fit else ()
+        return Estimate(
+            target=float(target),
+            bits=self.bits(target),
+            low=low,
+            high=high,
+            extrapolated=count == 0 or bool(target > self._finite[-1]),
+            count=count,
+            count_bits=share_bits(count, self.networks),
+            sample_size=self.networks,
+            warnings=(*self.warnings, *fit_warnings),
+        )
+
+    def leave_one_out(self, target: float) -> tuple[float, float]:
+        """The least and most bits after dropping one of the fitted losses."""
+        if self.fit is None:
+            return math.nan, math.nan
+        least, most = self.fit.leave_one_out(target)
+        return self._mix(self.fit, least, target, 1), self._mix(self.fit, most, target, 1)
+
+    def _mix(self, fit: LossFit, fit_bits: float, target: float, dropped: int = 0) -> float:
+        fitted, networks = len(fit.losses) - dropped, self.networks - dropped
+        collapsed = count_at(self._set_aside, target)
+        if not collapsed:
+            return fit_bits + share_bits(fitted, networks)
+        return share_bits(fitted * 2.0**-fit_bits + collapsed, networks)
+
+    def _describe_failures(self) -> list[str]:
+        warnings = []
+        if self.diverged:
+            warnings.append(
+                f"{self.diverged} of {self.networks} networks diverged, and count as missing "
+                "every target."
+            )
+        collapsed = (
+            f"{self.collapsed} of {self.networks} networks did no better than "
+            f"{COLLAPSED_SHARE:.0%} of the constant predictor's loss ({self.constant_loss:.4g})"
+        )
+        if self.pooled:
+            warnings.append(
+                f"{collapsed}, and too few did clearly better to be fitted apart. The fit uses "
+                "every finite loss, so it describes networks that mostly failed to learn the task."
+            )
+        elif self.collapsed:
+            warnings.append(f"{collapsed}. They are counted, and left out of the fit.")
+        return warnings
+
+
+def _checked(losses: Any) -> np.ndarray:
+    array = as_array(losses, "losses")
+    if array.dtype.kind not in "iuf" or array.ndim != 1:
+        raise DataError("losses must be a flat list of numbers, with NaN for a diverged network")
+    if len(array) < MINIMUM_LOSSES:
+        raise DataError(
+            f"too few losses: train at least {MINIMUM_LOSSES} networks, not {len(array)}"
+        )
+    if (array < 0).any():
+        raise DataError(f"losses holds {np.nanmin(array)}; no value may be negative")
+    return array.astype(np.float64)
