@@ -1,0 +1,122 @@
+"""How a table's lines divide into cells."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from biasbound.checks import whole_number
+from biasbound.errors import DataError, SettingError
+from biasbound.tasks.files.numerals import DECIMAL_MARKS
+from biasbound.tasks.files.text import Text
+
+# A row's line number in the file, and its cells.
+Row = tuple[int, list[str]]
+
+SAMPLE_ROWS = 100
+_SAMPLE_CHARACTERS = 200_000
+_FEWEST_SAMPLE_ROWS = 12
+# On a tie the earlier wins: commas in a file of tabs or semicolons are decimal commas.
+_SEPARATORS = ("\t", ";", "|", ",")
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+_EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t]*\n?', re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class TableFormat:
+    """What the user states about a table. None means: find out, or refuse if it is ambiguous."""
+
+    header: bool | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    skip_rows: int = 0
+
+    def __post_init__(self) -> None:
+        whole_number(self.skip_rows, "--skip-rows", minimum=0)
+        if self.decimal not in (None, *DECIMAL_MARKS):
+            raise SettingError(f"--decimal must be '.' or ',', not {self.decimal!r}")
+        if self.separator is not None:
+            separator = _SEPARATOR_NAMES.get(self.separator.lower(), self.separator)
+            if len(separator) != 1 or separator in '"\r\n':
+                raise SettingError(
+                    f"--separator must be one character, tab or space, not {self.separator!r}"
+                )
+            object.__setattr__(self, "separator", separator)
+
+
+class Rows:
+    """The rows of `text` that are not blank. Each iteration reads the file again."""
+
+    def __init__(self, text: Text, stated: TableFormat) -> None:
+        self.text, self.skipped = text, stated.skip_rows
+        hint = _EXCEL_HINT.fullmatch(next(text.lines(), ""))
+        if hint:
+            self.skipped = max(self.skipped, 1)
+        self.separator = stated.separator or (hint[1] if hint else self._detect(stated.decimal))
+
+    def __iter__(self) -> Iterator[Row]:
+        reader = csv.reader(
+            _prepared(self._lines(), self.separator),
+            delimiter=self.separator,
+            skipinitialspace=True,
+            strict=True,
+        )
+        line = self.skipped + 1
+        try:
+            for cells in reader:
+                # A lone "" is how a missing value is saved in a table of one column.
+                if len(cells) == 1 or any(map(str.strip, cells)):
+                    yield line, cells
+                line = self.skipped + reader.line_num + 1
+        except csv.Error as error:
+            raise DataError(
+                f"{self.text.name}, row {line}: a quotation mark is unmatched or misplaced, or a "
+                f"cell is too long ({error})"
+            ) from None
+
+    def sample(self) -> list[Row]:
+        """The first rows, fewer if they are wide."""
+        rows, characters = [], 0
+        for row in islice(self, SAMPLE_ROWS):
+            rows.append(row)
+            characters += sum(map(len, row[1])) + len(row[1])
+            if characters > _SAMPLE_CHARACTERS and len(rows) >= _FEWEST_SAMPLE_ROWS:
+                break
+        return rows
+
+    def _lines(self) -> Iterator[str]:
+        return islice(self.text.lines(), self.skipped, None)
+
+    def _detect(self, decimal: str | None) -> str:
+        """The separator that gives the most lines the same number of cells."""
+        content = (line for line in self._lines() if line and not line.startswith("# "))
+        lines = list(islice(content, _FEWEST_SAMPLE_ROWS))
+        if sum(map(len, lines)) < _SAMPLE_CHARACTERS:
+            lines += islice(content, SAMPLE_ROWS)
+        commas_are_decimal = decimal == "," and not any('"' in line for line in lines)
+        candidates = [mark for mark in _SEPARATORS if mark != "," or not commas_are_decimal]
+        for group in (candidates, [" "]):
+            agreement = {mark: _agreeing_lines(lines, mark) for mark in group}
+            if any(agreement.values()):
+                return max(group, key=agreement.__getitem__)
+        return "\t"  # one column
+
+
+def _prepared(lines: Iterable[str], separator: str) -> Iterable[str]:
+    if separator == " ":
+        return (line.replace("\t", " ").strip() for line in lines)
+    # A strict reader takes a space after a line's closing quotation mark for damage.
+    return (line.rstrip(" \n") + "\n" for line in lines)
+
+
+def _agreeing_lines(lines: list[str], separator: str) -> int:
+    try:
+        rows = csv.reader(_prepared(lines, separator), delimiter=separator, skipinitialspace=True)
+        widths = Counter(map(len, rows))
+    except csv.Error:
+        return 0
+    width, count = max(widths.items(), key=lambda item: item[::-1], default=(0, 0))
+    return count if width > 1 else 0

@@ -1,0 +1,127 @@
+"""A task from the user's own files."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from biasbound.checks import one_of, whole_number
+from biasbound.errors import DataError, ResourceError
+from biasbound.tasks.files import limits
+from biasbound.tasks.files.columns import fold, listed
+from biasbound.tasks.files.dialect import TableFormat
+from biasbound.tasks.files.points import Points, Reading
+from biasbound.tasks.files.prepare import split_mask, standardised
+from biasbound.tasks.files.read import read_points
+from biasbound.tasks.task import KINDS, Task, _infer_kind
+
+Names = str | int | Sequence[str | int] | None
+
+
+def load_files(
+    train: str | Path,
+    test: str | Path | None = None,
+    *,
+    label: Names = None,
+    kind: str | None = None,
+    test_share: float = 0.2,
+    seed: int = 0,
+    standardise: bool = False,
+    ignore: Names = (),
+    keep: Names = (),
+    header: bool | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    skip_rows: int = 0,
+    image_size: int | None = None,
+    name: str | None = None,
+) -> Task:
+    """Read tables, NPZ files, IDX files or image folders, as `biasbound bits` does.
+
+    Each keyword is that command's option of the same name. Without test points, `test_share` of
+    the points are held out, chosen by `seed`. The task's `notes` say what was done to the data.
+    """
+    reading = Reading(
+        labels=_names(label),
+        kind=None if kind is None else one_of(kind, "--kind", KINDS),
+        ignore=_names(ignore),
+        keep=_names(keep),
+        table=TableFormat(header, separator, decimal, encoding, skip_rows),
+        image_size=None if image_size is None else whole_number(image_size, "--image-size"),
+    )
+    parts = read_points(train, test, reading)
+    notes = list(dict.fromkeys(note for part in parts for note in part.notes))
+    kind = _settle_kind(parts, kind)
+    if kind == "classification":
+        notes += _check_classes(parts)
+    if len(parts) == 2:
+        (x_train, y_train), (x_test, y_test) = ((part.x, part.y) for part in parts)
+    else:
+        x, y = parts[0].x, parts[0].y
+        is_test = split_mask(len(x), test_share, seed, y if kind == "classification" else None)
+        x_train, y_train, x_test, y_test = x[~is_test], y[~is_test], x[is_test], y[is_test]
+        notes.append(f"{len(x_test):,} of {len(x):,} points were held out, with seed {seed}.")
+    if standardise:
+        x_train, x_test = standardised(x_train, x_test)
+        notes.append("Features were standardised by the training points' means and deviations.")
+    name = name or Path(train).name or str(train)
+    return Task(x_train, y_train, x_test, y_test, kind, name=name, notes=tuple(notes))
+
+
+def _names(names: Names) -> tuple[str, ...]:
+    if names is None:
+        return ()
+    return (str(names),) if isinstance(names, str | int) else tuple(map(str, names))
+
+
+def _settle_kind(parts: list[Points], kind: str | None) -> str:
+    texts = [part for part in parts if part.y.dtype.kind == "U"]
+    if texts and kind == "regression":
+        raise DataError(f"{texts[0].where_label(0)} is text, but --kind regression needs numbers")
+    for part in parts if texts else []:
+        part.y = part.y.astype(str, copy=False)  # classes 1, 2 and "3+" may lack "3+" in one file
+    if parts[0].y.shape[1:] != parts[-1].y.shape[1:]:
+        raise DataError(
+            f"the training labels have shape {parts[0].y.shape} and the test labels "
+            f"{parts[-1].y.shape}: their outputs differ"
+        )
+    if kind is None and len(parts[0].labels) > 1:
+        return "regression"
+    try:
+        return kind or _infer_kind(np.concatenate([part.y for part in parts]))
+    except DataError as error:
+        raise DataError(f"{parts[0].file}, {parts[0].label_name}: {error} with --kind") from None
+
+
+def _check_classes(parts: list[Points]) -> list[str]:
+    """Refuse a class that only the test points have; return notes on classes that look mistyped."""
+    train, test = parts[0], parts[-1]
+    where = f"{train.file}, {train.label_name}"
+    if train.y.ndim != 1:
+        raise DataError(f"{where} has shape {train.y.shape}; for one-hot rows, save their argmax")
+    classes, firsts, counts = np.unique(train.y, return_index=True, return_counts=True)
+    if len(classes) < 2:
+        raise DataError(f"{where}: every label is {classes[0].item()!r}; two classes are needed")
+    if len(classes) > limits.CLASSES:
+        raise ResourceError(
+            f"{where} has {len(classes):,} classes, above the limit of {limits.CLASSES:,}. Check "
+            "--label and --kind"
+        )
+    limits.check_memory(8 * len(train.y) * len(classes), f"one-hot targets for {where}")
+    if (unseen := np.flatnonzero(~np.isin(test.y, classes))).size:
+        raise DataError(
+            f"{test.where_label(unseen[0])}: the class {test.y[unseen[0]].item()!r} is not among "
+            f"the training classes ({listed([repr(name) for name in classes.tolist()])})"
+        )
+    notes = []
+    if (lone := np.flatnonzero(counts == 1)).size:
+        notes.append(
+            f"Classes with a single point, perhaps mistyped: {len(lone):,}, such as "
+            f"{classes[lone[0]].item()!r} ({train.where_label(firsts[lone[0]])})."
+        )
+    spellings: dict[str, str] = {}
+    for name in map(str, classes):
+        if (other := spellings.setdefault(fold(name), name)) != name:
+            return [*notes, f"{other!r} and {name!r} were taken as different classes."]
+    return notes

@@ -1,0 +1,45 @@
+"""Labelled points as one file holds them, before they are split or scaled."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from biasbound.errors import SettingError
+from biasbound.tasks.files.columns import Column
+from biasbound.tasks.files.dialect import TableFormat
+
+FOLDER_LABELS = "folder names"
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What the user says about how to read the files."""
+
+    labels: tuple[str, ...] = ()
+    kind: str | None = None
+    ignore: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()
+    table: TableFormat = field(default_factory=TableFormat)
+    image_size: int | None = None
+
+
+@dataclass
+class Points:
+    x: np.ndarray
+    y: np.ndarray
+    file: str
+    label_name: str
+    notes: list[str] = field(default_factory=list)
+    # Of a table only: its feature and label columns, and each point's row in the file.
+    features: list[Column] = field(default_factory=list)
+    labels: list[Column] = field(default_factory=list)
+    rows: np.ndarray | None = None
+    # The names in --ignore and --keep that fit no column.
+    unmatched: dict[str, SettingError] = field(default_factory=dict)
+
+    def where_label(self, point: int) -> str:
+        if self.label_name == FOLDER_LABELS:
+            return f"{self.file}, folder {self.y[point]}"
+        if self.rows is None:
+            return f"{self.file}, {self.label_name}[{point}]"
+        return f"{self.file}, row {self.rows[point]}, {self.label_name}"
