@@ -1,0 +1,117 @@
+"""`biasbound bits`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from biasbound.cli import options
+from biasbound.cli.options import option
+from biasbound.errors import SettingError
+
+_SPACE_OPTIONS = {
+    "kernel": ("bandwidth", "noise", "kernel"),
+    "network": ("networks", "width", "depth", "epochs", "batch_size", "learning_rate", "censor"),
+}
+
+
+def bits(
+    context: typer.Context,
+    train: Annotated[
+        Path,
+        typer.Argument(metavar="TRAIN", help="A table, NPZ or IDX file, or a folder of images."),
+    ],
+    target: options.Targets,
+    test: Annotated[Path | None, option("Test points. Default: split TRAIN.", "FILE")] = None,
+    label: options.Labels = None,
+    kind: Annotated[str | None, option("classification or regression.", "KIND")] = None,
+    space: Annotated[str, option("The hypothesis space: kernel or network.", "NAME")] = "kernel",
+    standardise: Annotated[
+        bool,
+        option(
+            "Give each feature mean 0 and deviation 1 on the training points.",
+            None,
+            "--standardise",
+            "--standardize",
+        ),
+    ] = False,
+    test_share: Annotated[float, option("Share of TRAIN to hold out.", "SHARE")] = 0.2,
+    seed: Annotated[int, option("For the split and the networks.", "NUMBER")] = 0,
+    bandwidth: Annotated[
+        str, option("Kernel space: a number, or 'median' for the median distance.", "WIDTH")
+    ] = "1",
+    noise: Annotated[float, option("Kernel space: added to the diagonal.", "VARIANCE")] = 0.0,
+    kernel: Annotated[
+        str, option("Kernel space: gaussian, laplace, matern32 or matern52.", "NAME")
+    ] = "gaussian",
+    networks: Annotated[int, option("Network space: how many to train.", "COUNT")] = 100,
+    width: Annotated[int, option("Network space: units in a layer.", "COUNT")] = 512,
+    depth: Annotated[int, option("Network space: hidden-to-hidden layers.", "COUNT")] = 9,
+    epochs: Annotated[int, option("Network space: passes over the data.", "COUNT")] = 10,
+    batch_size: Annotated[int, option("Network space: points in a step.", "COUNT")] = 128,
+    learning_rate: Annotated[float, option("Network space: Adam's rate.", "RATE")] = 1e-3,
+    censor: options.Censor = 0.0,
+    device: options.Device = "auto",
+    as_json: options.Json = False,
+    plot: options.Plot = None,
+    ignore: options.Ignore = None,
+    keep: options.Keep = None,
+    header: options.Header = None,
+    separator: options.Separator = None,
+    decimal: options.Decimal = None,
+    encoding: options.Encoding = None,
+    skip_rows: options.SkipRows = 0,
+    image_size: options.ImageSize = None,
+) -> None:
+    """Measure the inductive bias that your task needs.
+
+    The bits are -log2 P(test loss <= target), for a random hypothesis that fits the training
+    points. The loss is the mean squared error, with one-hot targets for classes.
+    """
+    from biasbound.checks import one_of
+    from biasbound.cli import results
+    from biasbound.tasks.files.load import load_files
+
+    space = one_of(space.lower(), "--space", _SPACE_OPTIONS)
+    _refuse_idle_options(context, space)
+    results.check_request(target, plot)
+    task = load_files(
+        train,
+        test,
+        label=label,
+        kind=kind and kind.lower(),
+        test_share=test_share,
+        seed=seed,
+        standardise=standardise,
+        ignore=ignore,
+        keep=keep,
+        header=header,
+        separator=separator,
+        decimal=decimal,
+        encoding=encoding,
+        skip_rows=skip_rows,
+        image_size=image_size,
+    )
+    results.announce(task.notes)
+    if space == "kernel":
+        from biasbound.cli.kernel_bits import measure_kernel_space
+
+        measured = measure_kernel_space(task, target, bandwidth, noise, kernel, device)
+    else:
+        from biasbound.cli.network_bits import measure_network_space
+        from biasbound.spaces.network.space import NetworkSpace
+
+        trainer = NetworkSpace(
+            width, depth, epochs, batch_size=batch_size, learning_rate=learning_rate, device=device
+        )
+        measured = measure_network_space(task, target, trainer, networks, seed, censor)
+    results.present(results.of_task(measured, task), as_json, plot)
+
+
+def _refuse_idle_options(context: typer.Context, space: str) -> None:
+    """Whoever passes --width without --space network would take the answer for a network's."""
+    for other, names in _SPACE_OPTIONS.items():
+        for name in names if other != space else ():
+            source = context.get_parameter_source(name)
+            if source and source.name == "COMMANDLINE":
+                raise SettingError(f"--{name.replace('_', '-')} needs --space {other}")

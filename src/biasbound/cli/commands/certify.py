@@ -1,0 +1,91 @@
+"""`biasbound certify`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from biasbound.cli import options
+from biasbound.cli.options import comma_separated, option
+from biasbound.errors import ModelError
+
+
+def certify(
+    weights: Annotated[
+        Path, typer.Argument(metavar="WEIGHTS", help="Safetensors, or a PyTorch state dict.")
+    ],
+    data: Annotated[
+        Path,
+        typer.Argument(metavar="DATA", help="The training points, as the network takes them."),
+    ],
+    activation: Annotated[
+        str, option("What stood between the layers, which weights do not say: relu.", "NAME")
+    ],
+    prior: Annotated[
+        Path | None, option("Weights fixed before DATA was seen. Default: zeros.", "WEIGHTS")
+    ] = None,
+    delta: Annotated[float, option("The chance that the bound fails.", "CHANCE")] = 0.05,
+    oracle: Annotated[
+        str, option("The sensitivity oracle, such as global or per-input.", "NAME")
+    ] = "sparse",
+    choices: Annotated[
+        int, option("Among how many priors, architectures or oracles you pick the best.", "COUNT")
+    ] = 1,
+    label: Annotated[
+        str | None, option("The label column: its name, or its number from 1.", "COLUMN")
+    ] = None,
+    classes: Annotated[
+        str | None, option("Each output's label, in order. Default: 0,1,2,...", "A,B,C")
+    ] = None,
+    layers: Annotated[
+        str | None, option("The layers from input to output. Default: by number.", "A,B,C")
+    ] = None,
+    device: options.Device = "auto",
+    as_json: options.Json = False,
+    ignore: options.Ignore = None,
+    keep: options.Keep = None,
+    header: options.Header = None,
+    separator: options.Separator = None,
+    decimal: options.Decimal = None,
+    encoding: options.Encoding = None,
+    skip_rows: options.SkipRows = 0,
+    image_size: options.ImageSize = None,
+) -> None:
+    """Prove a bound on the test error of your trained ReLU classifier.
+
+    DATA must be an i.i.d., unaugmented sample that the prior never saw. The network may have been
+    trained on it.
+    """
+    if activation.lower() != "relu":
+        raise ModelError(f"only ReLU networks can be certified, not --activation {activation!r}")
+
+    from biasbound.tasks.files.dialect import TableFormat
+    from biasbound.tasks.files.points import Reading
+    from biasbound.tasks.files.read import read_points
+
+    reading = Reading(
+        labels=() if label is None else (label,),
+        kind="classification",
+        ignore=tuple(ignore or ()),
+        keep=tuple(keep or ()),
+        table=TableFormat(header, separator, decimal, encoding, skip_rows),
+        image_size=image_size,
+    )
+    points, *test_split = read_points(data, None, reading)
+    if test_split:
+        points.notes.append(f"{points.file}: only the training split was used.")
+
+    from biasbound.cli.certification import certify_files
+
+    certify_files(
+        weights,
+        points,
+        prior,
+        layers=comma_separated(layers),
+        classes=comma_separated(classes),
+        as_json=as_json,
+        delta=delta,
+        oracle=oracle,
+        choices=choices,
+        device=device,
+    )

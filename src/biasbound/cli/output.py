@@ -1,0 +1,41 @@
+"""What the commands print. It is plain text: nothing in a user's names is taken as markup."""
+
+import json
+import math
+import re
+import sys
+from collections.abc import Iterable, Mapping
+from typing import Any, TextIO
+
+# All control characters but the line break: a file name must not steer the terminal.
+_CONTROL = re.compile(r"[\0-\t\x0b-\x1f\x7f-\x9f]")
+
+
+def say(text: str, stream: TextIO | None = None) -> None:
+    print(_CONTROL.sub(lambda match: repr(match[0])[1:-1], text), file=stream, flush=True)
+
+
+def remark(kind: str, sentences: Iterable[str]) -> None:
+    """Notes, warnings and errors go to standard error."""
+    for sentence in sentences:
+        say(f"{kind}: {sentence}", sys.stderr)
+
+
+def print_json(record: Mapping[str, Any]) -> None:
+    """One line of strict JSON, which has no infinity: such a value becomes null."""
+    print(json.dumps(_strict(record), allow_nan=False), flush=True)
+
+
+def aligned(facts: Mapping[str, str]) -> str:
+    width = max(map(len, facts))
+    return "\n".join(f"{name:<{width}}  {fact}" for name, fact in facts.items())
+
+
+def _strict(value: Any) -> Any:
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {key: _strict(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_strict(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
