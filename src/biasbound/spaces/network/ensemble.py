@@ -35,8 +35,9 @@ class Ensemble:
         count: int,
         networks: Iterable[Layers],
         dtype: torch.dtype,
+        dropout: float = 0.0,
     ) -> None:
-        self.recipe, self.data, self.dtype = recipe, data, dtype
+        self.recipe, self.data, self.dtype, self.dropout = recipe, data, dtype, dropout
         sizes = recipe.sizes(data.features, data.outputs)
         self.shapes = [shape for m, n in pairwise(sizes) for shape in ((count, n, m), (count, n))]
         self.spans = [-(-math.prod(shape) // _ALIGNMENT) * _ALIGNMENT for shape in self.shapes]
@@ -63,6 +64,8 @@ class Ensemble:
         inputs = [_rows(self.data.x_train, batch).to(self.dtype)]
         for weights, biases in self.working[:-1]:
             inputs.append(torch.baddbmm(biases[:, None], inputs[-1], weights.mT).relu_())
+            if self.dropout:
+                torch.dropout_(inputs[-1], self.dropout, train=True)
         weights, biases = self.working[-1]
         outputs = torch.baddbmm(biases[:, None], inputs[-1], weights.mT)
         residual = outputs.float() - _rows(self.data.y_train, batch)
@@ -74,6 +77,8 @@ class Ensemble:
             if layer:
                 delta = torch.bmm(delta, self.working[layer][0])
                 delta = torch.ops.aten.threshold_backward(delta, inputs[layer], 0)
+                if self.dropout:
+                    delta /= 1 - self.dropout
         self.adam.step()
 
     def _as_layers(self, flat: torch.Tensor) -> Layers:

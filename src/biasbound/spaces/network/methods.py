@@ -7,6 +7,7 @@ import torch
 from biasbound.spaces.network.data import TaskTensors
 from biasbound.spaces.network.ensemble import DenseTrainer
 from biasbound.spaces.network.plain import PlainTrainer
+from biasbound.spaces.network.precision import resolve_precision
 from biasbound.spaces.network.recipe import Layers, Recipe, Trainer
 
 
@@ -29,15 +30,5 @@ def choose_method(
 ) -> Method:
     if sampler == "plain":
         return Method("plain", "float32")
-    if precision == "auto":
-        # Rounding to bfloat16 can alone exceed a regression task's target.
-        precision = "bfloat16" if classification and has_bfloat16(device) else "float32"
+    precision = resolve_precision(precision, classification, device)
     return Method("batched" if device.type == "cuda" else "dense", precision)
-
-
-def has_bfloat16(device: torch.device) -> bool:
-    """In hardware: emulated bfloat16 is slower than float32."""
-    if device.type == "cuda":
-        return torch.cuda.get_device_capability(device) >= (8, 0)
-    probes = ("_is_avx512_bf16_supported", "_is_amx_tile_supported")
-    return any(getattr(torch.cpu, probe, bool)() for probe in probes)

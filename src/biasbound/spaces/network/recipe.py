@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Protocol
+from typing import Protocol, Self
 
 import numpy as np
 import torch
+
+from biasbound.checks import positive_number, whole_number
 
 # Adam's constants, at PyTorch's defaults.
 BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
@@ -24,6 +26,18 @@ class Recipe:
     epochs: int
     batch_size: int
     learning_rate: float
+
+    @classmethod
+    def checked(
+        cls, width: int, depth: int, epochs: int, batch_size: int, learning_rate: float
+    ) -> Self:
+        return cls(
+            whole_number(width, "width"),
+            whole_number(depth, "depth", minimum=0),
+            whole_number(epochs, "epochs"),
+            whole_number(batch_size, "batch_size"),
+            positive_number(learning_rate, "learning_rate"),
+        )
 
     def sizes(self, features: int, outputs: int) -> list[int]:
         return [features, *[self.width] * (self.depth + 1), outputs]

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 import torch
 
-from biasbound.checks import one_of, positive_number, whole_number
+from biasbound.checks import one_of, whole_number
 from biasbound.errors import ResourceError, SettingError
 from biasbound.pipeline.devices import free_memory, resolve_device
 from biasbound.progress import progress
@@ -17,6 +17,7 @@ from biasbound.spaces.network.cores import on_cores
 from biasbound.spaces.network.data import Score, TaskTensors, forward
 from biasbound.spaces.network.ensemble import bytes_per_network
 from biasbound.spaces.network.methods import Method, choose_method
+from biasbound.spaces.network.precision import PRECISIONS
 from biasbound.spaces.network.recipe import Draw, Recipe
 from biasbound.spaces.network.state import default_modes, true_float32
 from biasbound.tasks.task import Task
@@ -53,14 +54,8 @@ class NetworkSpace:
         sampler: str = "fast",
         device: str | torch.device | None = None,
     ) -> None:
-        self.recipe = Recipe(
-            whole_number(width, "width"),
-            whole_number(depth, "depth", minimum=0),
-            whole_number(epochs, "epochs"),
-            whole_number(batch_size, "batch_size"),
-            positive_number(learning_rate, "learning_rate"),
-        )
-        self.precision = one_of(precision, "precision", ("auto", "float32", "bfloat16"))
+        self.recipe = Recipe.checked(width, depth, epochs, batch_size, learning_rate)
+        self.precision = one_of(precision, "precision", PRECISIONS)
         self.sampler = one_of(sampler, "sampler", ("fast", "plain"))
         if (sampler, precision) == ("plain", "bfloat16"):
             raise SettingError("the plain sampler is float32 only: for bfloat16 use sampler='fast'")

@@ -31,3 +31,25 @@ def default_modes(device: torch.device) -> Iterator[None]:
         true_float32(),
     ):
         yield
+
+
+@contextmanager
+def seeded_globally(seed: int, device: torch.device) -> Iterator[None]:
+    """For code that draws from torch's global generators, such as layers' initialisers."""
+    gpus = [device] if device.type == "cuda" else []
+    with torch.random.fork_rng(gpus):
+        torch.default_generator.manual_seed(seed)  # torch.manual_seed would reseed every GPU
+        for gpu in gpus:
+            with torch.cuda.device(gpu):
+                torch.cuda.manual_seed(seed)
+        yield
+
+
+@contextmanager
+def thread_count(threads: int) -> Iterator[None]:
+    callers_threads = torch.get_num_threads()
+    torch.set_num_threads(threads)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(callers_threads)

@@ -1,0 +1,117 @@
+"""One recipe for every model: AdamW on the space's own loss, scored once, after the last step."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+from torch import nn
+
+from biasbound.checks import one_of, positive_number, whole_number
+from biasbound.errors import ResourceError
+from biasbound.pipeline.devices import resolve_device
+from biasbound.progress import progress
+from biasbound.spaces.network.data import TaskTensors
+from biasbound.spaces.network.graphs import graphed
+from biasbound.spaces.network.precision import PRECISIONS, resolve_precision
+from biasbound.spaces.network.recipe import Draw
+from biasbound.spaces.network.state import default_modes, seeded_globally, thread_count
+from biasbound.spaces.zoo.factories import Factory, build_model, find_factory
+from biasbound.tasks.task import Task
+
+_WARM_UP_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class TrainedModel:
+    loss: float  # test MSE, evaluated in float32; not finite if training diverged
+    standard_error: float | None  # of the loss, over test points; None for a single point
+    error_rate: float | None  # None for regression
+    parameters: int
+    precision: str
+
+
+def train_model(
+    factory: Factory | str,
+    task: Task,
+    seed: int = 0,
+    run: int = 0,
+    *,
+    epochs: int = 15,
+    batch_size: int = 256,
+    learning_rate: float = 2e-3,
+    weight_decay: float = 0.05,
+    precision: str = "auto",
+    threads: int = 1,
+    device: str | torch.device | None = None,
+) -> TrainedModel:
+    """Train `factory(input_shape, outputs)`, drawing its weights and batches from (seed, run).
+
+    The learning rate rises to `learning_rate` over the first tenth of the steps, then falls
+    linearly to zero. On a CPU the result depends on `threads`, and not on torch's own setting.
+    """
+    factory, chosen = find_factory(factory), resolve_device(device)
+    draw = Draw(whole_number(seed, "seed", minimum=0), whole_number(run, "run", minimum=0))
+    epochs, batch_size = whole_number(epochs, "epochs"), whole_number(batch_size, "batch_size")
+    learning_rate = positive_number(learning_rate, "learning_rate")
+    weight_decay = positive_number(weight_decay, "weight_decay", allow_zero=True)
+    one_of(precision, "precision", PRECISIONS)
+    with (
+        default_modes(chosen),
+        seeded_globally(draw.number(), chosen),
+        thread_count(whole_number(threads, "threads")),
+    ):
+        data = TaskTensors(task, chosen, flat=False)
+        precision = resolve_precision(precision, data.classification, chosen)
+        try:
+            model = build_model(factory, data)
+            # A graph would freeze a user's Python-side branches and random draws without a word.
+            record = chosen.type == "cuda" and factory.__module__.startswith(f"{__package__}.")
+            if record:
+                model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+            rate = torch.tensor(learning_rate, dtype=torch.float32, device=chosen)
+            step = _step_function(model.train(), data, rate, weight_decay, precision)
+            step = graphed(step, chosen) if record else step
+            _run_schedule(step, rate, data, draw, epochs, min(batch_size, data.n_train))
+            score = data.score(lambda x: model.eval()(x.clone()))
+        except torch.OutOfMemoryError:
+            raise ResourceError(f"{chosen} ran out of memory: reduce batch_size") from None
+    parameters = sum(parameter.numel() for parameter in model.parameters())
+    return TrainedModel(score.loss, score.standard_error, score.error_rate, parameters, precision)
+
+
+def _step_function(
+    model: nn.Module, data: TaskTensors, rate: torch.Tensor, weight_decay: float, precision: str
+) -> Callable[[torch.Tensor], None]:
+    on_gpu, rounded = data.device.type == "cuda", precision == "bfloat16"
+    optimizer = torch.optim.AdamW(
+        model.parameters(), rate, weight_decay=weight_decay, fused=on_gpu, capturable=on_gpu
+    )
+
+    def step(batch: torch.Tensor) -> None:
+        optimizer.zero_grad()
+        with torch.autocast(data.device.type, torch.bfloat16, rounded, cache_enabled=False):
+            outputs = model(data.x_train.index_select(0, batch))
+        nn.functional.mse_loss(outputs.float(), data.y_train.index_select(0, batch)).backward()
+        optimizer.step()
+
+    return step
+
+
+def _run_schedule(
+    step: Callable[[torch.Tensor], None],
+    rate: torch.Tensor,
+    data: TaskTensors,
+    draw: Draw,
+    epochs: int,
+    batch_size: int,
+) -> None:
+    """A short last batch is left out: it would upset batch normalisation."""
+    peak, batches = float(rate), data.n_train // batch_size
+    with progress("Training a model", epochs) as advance:
+        for epoch, order in enumerate(draw.orders(data.n_train, epochs)):
+            rows = order[: batches * batch_size].view(batches, -1).to(data.device)
+            for number, batch in enumerate(rows, epoch * batches):
+                done = (number + 0.5) / (epochs * batches)
+                rate.fill_(peak * min(done / _WARM_UP_SHARE, (1 - done) / (1 - _WARM_UP_SHARE)))
+                step(batch)
+                advance(1 / batches)
