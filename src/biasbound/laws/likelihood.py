@@ -11,7 +11,7 @@ because the law changes only to second order in nc near nc = 0, which would stra
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.polynomial import chebyshev
@@ -38,6 +38,21 @@ class Parameters(NamedTuple):
     df: float
     nc: float
     scale: float
+
+
+def parameters_with(mean: Any, spread: Any, share: Any) -> Parameters:
+    """The law with this mean, spread = variance / mean^2, and share = nc / (df + nc)."""
+    total = 2 * (1 + share) / spread
+    return Parameters((1 - share) * total, share * total, mean / total)
+
+
+def moment_share(second: float, third: float) -> float:
+    """The share that comes nearest these central moments of loss / mean.
+
+    With q = nc / (df + 2 nc), from 0 to 1/2, they obey third / second^2 = 2 (1 - q^2).
+    """
+    q = math.sqrt(np.clip(1 - third / second**2 / 2, 0.0, 0.25))
+    return q / (1 - q)
 
 
 class Likelihood:
@@ -68,15 +83,12 @@ class Likelihood:
         return float(self._log(df, nc, scale / self.unit)[0]) - self.observed * math.log(self.unit)
 
     def moments(self) -> np.ndarray:
-        """The point that matches mean and variance, and the skewness as far as the family can.
-
-        With q = nc / (df + 2 nc), the cumulants obey k1 k3 / k2^2 = 2 (1 - q^2).
-        """
+        """The point that matches mean and variance, and the skewness as far as the family can."""
         deviations = self._sample - 1
-        variance, third = (deviations**2).mean(), (deviations**3).mean()
-        q = math.sqrt(np.clip(1 - third / variance**2 / 2, 0.0, 0.25))
-        spread = math.log(variance / self._spread) / self._errors[1]
-        return np.array([0.0, spread, min((q / (1 - q)) ** 2, _LARGEST_SPLIT)])
+        squares = deviations**2
+        share = moment_share(squares.mean(), (squares * deviations).mean())
+        spread = math.log(squares.mean() / self._spread) / self._errors[1]
+        return np.array([0.0, spread, min(share**2, _LARGEST_SPLIT)])
 
     def maximum(self) -> np.ndarray:
         """The best of the moment start and of several fixed splits, then freed and polished."""
@@ -110,12 +122,11 @@ class Likelihood:
             ends.append(min([best, *found], key=lambda point: sign * value(point)))
         return self.parameters(ends[0]), self.parameters(ends[1])
 
-    def _decode(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _decode(self, points: np.ndarray) -> tuple[Any, ...]:
         mean = np.exp(points[..., 0] * self._errors[0])
         spread = self._spread * np.exp(points[..., 1] * self._errors[1])
         share = np.sqrt(np.clip(points[..., 2], 0.0, _LARGEST_SPLIT))
-        total = 2 * (1 + share) / spread
-        return (1 - share) * total, share * total, mean / total
+        return parameters_with(mean, spread, share)
 
     def _log(self, df: np.ndarray, nc: np.ndarray, scale: np.ndarray) -> np.ndarray:
         df, nc, scale = df[:, None], nc[:, None], scale[:, None]
