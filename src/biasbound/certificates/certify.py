@@ -1,0 +1,182 @@
+"""Certified test error of a deterministic ReLU network. docs/certificates.md has the proofs."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from biasbound.certificates.certificate import Certificate
+from biasbound.certificates.grid import Setting, grid_size
+from biasbound.certificates.inequality import MIN_POINTS, binomial_bound
+from biasbound.certificates.network import ReluNetwork
+from biasbound.certificates.norms import MatrixNorms
+from biasbound.certificates.oracles.oracle import Oracle
+from biasbound.certificates.oracles.registry import oracle_class
+from biasbound.certificates.rounding import round_up
+from biasbound.certificates.sample import Sample
+from biasbound.certificates.search import GridPoint, balanced_start, search
+from biasbound.certificates.sequential import refuse_shared_parameters
+from biasbound.checks import positive_number, whole_number
+from biasbound.errors import DataError, ModelError, SettingError
+from biasbound.pipeline.devices import resolve_device
+from biasbound.progress import progress
+
+Model = nn.Module | ReluNetwork
+Device = str | torch.device | None
+
+_SEARCH_POINTS = 4096
+_RETREATS = 3
+
+
+def certify(
+    model: Model,
+    x: Any,
+    y: Any,
+    prior: Model | None = None,
+    delta: float = 0.05,
+    oracle: str = "sparse",
+    *,
+    choices: int = 1,
+    device: Device = None,
+) -> Certificate:
+    """A bound on `model`'s test error that holds with probability 1 - `delta` over (x, y).
+
+    The points must be i.i.d. and may have trained the model. The `prior` (`None` for zero
+    weights), the architecture and the scaling of `x` must not depend on them. If you will report
+    the best of several priors, architectures, scalings or oracles, pass their number as `choices`.
+    """
+    return certify_each(model, x, y, prior, delta, [oracle], choices=choices, device=device)[oracle]
+
+
+def certify_each(
+    model: Model,
+    x: Any,
+    y: Any,
+    prior: Model | None = None,
+    delta: float = 0.05,
+    oracles: Sequence[str] = ("global", "sparse"),
+    *,
+    choices: int = 1,
+    device: Device = None,
+) -> dict[str, Certificate]:
+    """`certify` with several oracles, which share the activations and the norms."""
+    oracles = [oracles] if isinstance(oracles, str) else oracles
+    for name in oracles:
+        oracle_class(name)
+    delta, choices = _confidence(delta), whole_number(choices, "choices")
+    network = _network(model).to(resolve_device(device))
+    squares = network.squared_distances(_centre(model, prior))
+    if not all(map(math.isfinite, squares)):
+        raise ModelError("the distance between the model and the prior overflows: rescale them")
+    sample = Sample(network, x, y)
+    if len(sample) < MIN_POINTS:
+        raise DataError(f"a certificate needs {MIN_POINTS} points or more, not {len(sample)}")
+    certifier = Certifier(sample, [math.sqrt(square) for square in squares], delta, choices)
+    return {name: certifier.best(name)[1] for name in oracles}
+
+
+def holdout_bound(
+    model: Model, x: Any, y: Any, delta: float = 0.05, *, device: Device = None
+) -> float:
+    """The exact binomial bound on the test error of a model that never saw (x, y)."""
+    delta = _confidence(delta)
+    sample = Sample(_network(model).to(resolve_device(device)), x, y)
+    # Without noise, an oracle clears the points whose margin beats the rounding error.
+    oracle = oracle_class("global")(sample.network)
+    exact = Setting((0.0,) * len(sample.network.weights), p=0.5)
+    errors = sum(int((oracle.prove(block, exact).q == 1).sum()) for block in sample.blocks())
+    return binomial_bound(errors, len(sample), delta)
+
+
+class Certifier:
+    """One network, prior and sample: searches on a subset, then proves on every point."""
+
+    def __init__(
+        self, sample: Sample, distances: Sequence[float], delta: float, choices: int
+    ) -> None:
+        self.sample, self.distances, self.delta = sample, tuple(distances), delta
+        self.settings = choices * grid_size(len(distances))
+        self.norms = [MatrixNorms(weight) for weight in sample.network.weights]
+        self.subset = sample.subset(_SEARCH_POINTS)
+        self.error = sum(int((~block.correct).sum()) for block in sample.blocks()) / len(sample)
+        self._best: dict[str, tuple[GridPoint, Certificate]] = {}
+
+    def best(self, name: str) -> tuple[GridPoint, Certificate]:
+        if name not in self._best:
+            self._best[name] = self._search(name)
+        return self._best[name]
+
+    def prove(self, name: str, oracle: Oracle, point: GridPoint) -> Certificate:
+        verdicts = []
+        with progress(f"Certifying ({name})", len(self.sample)) as advance:
+            for block in self.sample.blocks():
+                verdicts.append(oracle.prove(block, point.setting))
+                advance(len(block))
+        q, ratios = (torch.cat(parts) for parts in zip(*verdicts, strict=True))
+        return self._certificate(name, point.setting, q, ratios)
+
+    def _search(self, name: str) -> tuple[GridPoint, Certificate]:
+        oracle = oracle_class(name)(self.sample.network, self.norms)
+        oracle.check_moved([distance > 0 for distance in self.distances])
+
+        def guess(setting: Setting) -> Certificate:
+            return self._certificate(name, setting, oracle.guess(self.subset, setting))
+
+        coarser = self.best(oracle.refines) if oracle.refines else None
+        if coarser and math.isfinite(coarser[1].curve_value):
+            point = search(guess, coarser[0], scaled=True)
+        else:
+            point = search(guess, balanced_start(self.sample.network, self.distances))
+        tried = {point: self.prove(name, oracle, point)}
+        # A vacuous bound's best curve value lies where just half is cleared, and a guess can
+        # overstep that edge.
+        for _ in range(_RETREATS if self.error < 0.5 else 0):
+            if math.isinf(tried[point].curve_value) and point.shifted(-1) != point:
+                point = point.shifted(-1)
+                tried[point] = self.prove(name, oracle, point)
+        if coarser and coarser[1].curve_value < tried[point].curve_value:
+            tried[coarser[0]] = self.prove(name, oracle, coarser[0])
+        return min(tried.items(), key=lambda item: item[1].curve_value)
+
+    def _certificate(
+        self, name: str, setting: Setting, q: Tensor, ratios: Tensor | None = None
+    ) -> Certificate:
+        values = q.double().cpu().numpy()
+        return Certificate(
+            oracle=name,
+            delta=self.delta,
+            points=len(self.sample),
+            sample_error=self.error,
+            uncleared=float((values > 0.5).mean()),
+            empirical_loss=min(1.0, round_up(float(values.mean()))),
+            p=setting.p,
+            noise=setting.noise,
+            distances=self.distances,
+            settings=self.settings,
+            dimension_ratios=values[:0] if ratios is None else ratios.cpu().numpy(),
+        )
+
+
+def _network(model: Model) -> ReluNetwork:
+    return model if isinstance(model, ReluNetwork) else ReluNetwork.from_sequential(model)
+
+
+def _centre(model: Model, prior: Model | None) -> ReluNetwork | None:
+    if prior is None:
+        is_module = isinstance(model, nn.Module)
+        return ReluNetwork.from_sequential(model, zeroed=True) if is_module else None
+    try:
+        centre = _network(prior)
+    except ModelError as error:
+        raise ModelError(f"in the prior, {error}") from None
+    if isinstance(model, nn.Module) and isinstance(prior, nn.Module):
+        refuse_shared_parameters(model, prior)
+    return centre
+
+
+def _confidence(delta: float) -> float:
+    if positive_number(delta, "delta") >= 1:
+        raise SettingError(f"delta is the chance that the bound fails, so below 1, not {delta!r}")
+    return float(delta)
