@@ -1,0 +1,1 @@
+"""The kernel hypothesis space: a Gaussian process conditioned on the training points."""

@@ -1,0 +1,108 @@
+"""Measure a solution's error in bits, against the true kernel in float64.
+
+Dropped links, rounding and jitter all mean that the solver used K - E in place of the joint kernel
+matrix K. With the covariance C, residuals R and a tilt v > 0, -ln P(loss <= t) moves as
+
+    F = (k/2) ln det(C + v I) + (1/2) tr R' (C + v I)^-1 R
+
+does, at the target t for which v is the saddle point. To first order in E, with the weights
+alpha = K(X, X)^-1 Y, the lift d of (C + v I)^-1 R and lifts p of noise of covariance (C + v I)^-1,
+
+    dF = -tr d' E (alpha + d / 2) + (k/2) mean(p' E p).
+
+E times a vector is K times it, less what the solver says that is. The sums run over a random
+sample of K's rows, so the audit costs a small part of the solve.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from biasbound.spaces.kernel.accuracy import ErrorCurve, tilts_for
+from biasbound.spaces.kernel.gram import Gram, spans
+from biasbound.spaces.kernel.posterior import Posterior
+
+_PROBES = 2
+_MOST_OUTPUTS = 16  # more are mixed at random into this many
+_FEWEST_ROWS, _SHARE_OF_ROWS = 256, 1 / 20
+_STANDARD_ERRORS = 3
+_MARGIN = 2  # for the terms beyond first order
+_TILE = 1024
+
+
+def audit(
+    gram: Gram, posteriors: Sequence[Posterior], noise: float, fixed_error: float, n_test: int
+) -> ErrorCurve:
+    eigenvalues = torch.cat([part.eigenvalues for part in posteriors]).cpu().numpy()
+    residuals = torch.cat([part.residuals for part in posteriors]).cpu().numpy()
+    squared, outputs = np.square(residuals).sum(axis=1), residuals.shape[1]
+    rounding = torch.finfo(posteriors[0].block.arithmetic.dtype).eps
+    tilts = tilts_for(eigenvalues, squared, outputs, rounding)
+    nats = np.zeros(len(tilts))
+    if len(eigenvalues):
+        nats = _change(gram, posteriors, noise, gram.x.new_tensor(tilts))
+    return ErrorCurve.of(eigenvalues, squared, outputs, fixed_error, n_test, tilts, nats)
+
+
+def _change(gram: Gram, posteriors: Sequence[Posterior], noise: float, tilts: Tensor) -> np.ndarray:
+    rng = np.random.default_rng(0)
+    vectors, claimed, is_train = _weights(gram, posteriors, tilts, rng)
+    width = (vectors.shape[1] - len(tilts) * _PROBES) // (len(tilts) + 1)
+
+    def split(columns: Tensor) -> tuple[Tensor, Tensor]:
+        return columns[:, None, :width], columns[:, width:].reshape(len(columns), len(tilts), -1)
+
+    lifts = split(vectors)[1]
+    sampled, chances = _sample_rows(torch.linalg.vector_norm(lifts, dim=2).cpu().numpy(), rng)
+    rows = gram.index(sampled)
+    errors = noise * is_train[rows] * vectors[rows] - claimed[rows]
+    for part in spans(len(rows), _TILE):
+        for columns in spans(len(gram), _TILE):
+            errors[part].addmm_(gram(rows[part], columns), vectors[columns])
+    on_alpha, on_lifts = split(errors)
+    fit = (lifts[rows, :, :width] * (on_alpha + on_lifts[..., :width] / 2)).sum(dim=2)
+    volume = (lifts[rows, :, width:] * on_lifts[..., width:]).sum(dim=2) / 2
+    terms = (volume - fit).cpu().numpy() / chances[:, None]
+    spread = np.hypot.reduce(terms, axis=0, initial=0.0)
+    return _MARGIN * (np.abs(terms.sum(axis=0)) + _STANDARD_ERRORS * spread)
+
+
+def _weights(
+    gram: Gram, posteriors: Sequence[Posterior], tilts: Tensor, rng: np.random.Generator
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Columns alpha, then (d, p) for each tilt; and the solver's kernel matrix times them."""
+    outputs = posteriors[0].residuals.shape[1]
+    width = min(outputs, _MOST_OUTPUTS)
+    mix = (
+        np.eye(outputs) if outputs == width else rng.choice([-1, 1], (outputs, width)) / width**0.5
+    )
+    mixing = gram.x.new_tensor(mix)
+    vectors = gram.x.new_zeros((len(gram), width + len(tilts) * (width + _PROBES)))
+    claimed, is_train = torch.zeros_like(vectors), gram.x.new_zeros((len(gram), 1))
+    for part in posteriors:
+        train, test = gram.index(part.train), gram.index(part.test)
+        is_train[train] = 1.0
+        vectors[train, :width] = part.alpha @ mixing
+        claimed[train, :width] = part.targets @ mixing
+        claimed[test, :width] = part.mean @ mixing
+        if len(test):
+            shifted = (part.eigenvalues[:, None] + tilts)[..., None]
+            signs = gram.x.new_tensor(rng.choice([-1.0, 1.0], (len(test), 1, _PROBES)))
+            fits = (part.residuals @ mixing)[:, None] / shifted
+            probes = signs * (outputs / _PROBES / shifted).sqrt()
+            lifted, image = part.lift(torch.cat([fits, probes], dim=2).flatten(1))
+            vectors[torch.cat([train, test]), width:], claimed[test, width:] = lifted, image
+    return vectors, claimed, is_train
+
+
+def _sample_rows(sizes: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Rows and their chances of being drawn: half evenly, half by the size of their lifts."""
+    wanted = max(_FEWEST_ROWS, _SHARE_OF_ROWS * len(sizes))
+    shares = (sizes / np.maximum(sizes.sum(axis=0), 1e-300)).mean(axis=1)
+    matters = shares > 0
+    even = matters / max(matters.sum(), 1)
+    chances = np.minimum(1, wanted * (shares + even) / 2) if matters.sum() > wanted else 1 * matters
+    rows = np.flatnonzero(rng.random(len(sizes)) < chances)
+    return rows, chances[rows]

@@ -1,0 +1,84 @@
+"""Memory and work of the solvers, from sizes alone. Needs neither torch nor NumPy."""
+
+from collections.abc import Sequence
+
+BYTES = {"float32": 4, "float64": 8}
+PACKED_BLOCK = 256  # the screened solver packs small components into blocks of up to this size
+
+Sizes = Sequence[tuple[int, int]]  # training and test points of each block
+
+
+def exact_memory(
+    n_train: int,
+    n_test: int,
+    features: int,
+    outputs: int = 1,
+    *,
+    precision: str = "float64",
+    largest_block: float = 1.0,
+    gpu: bool = False,
+) -> int:
+    """Peak bytes that `KernelSpace` takes on its device, beyond the task and the libraries.
+
+    `largest_block` is the share of the points that stay linked after screening: 1 for the dense
+    solver, about 0.22 for MNIST at bandwidth 1, and 0 for the least that any solver needs.
+    """
+    train, test = round(largest_block * n_train), round(largest_block * n_test)
+    rest = n_train + n_test - train - test
+    packed = [(PACKED_BLOCK, 0)] * (rest // PACKED_BLOCK)
+    return blocks_memory(
+        [(train, test), (rest % PACKED_BLOCK, 0), *packed], features, outputs, precision, gpu
+    )
+
+
+def descent_memory(
+    n_train: int,
+    n_test: int,
+    features: int,
+    outputs: int = 1,
+    *,
+    batch_size: int = 128,
+    precision: str = "float32",
+    cached: bool = False,
+) -> int:
+    """Peak bytes of `DescentSolver` on its device, with or without a cached kernel matrix."""
+    # Weights, targets, gradients, and Adam's two moments.
+    state = 5 * n_train * (n_test + outputs)
+    rows = n_train * (2 * min(batch_size, n_train) + (n_train if cached else 0))
+    tiles = 6 * min(n_train + n_test, 2048) ** 2
+    wide = (n_train + n_test + min(n_train, 4096)) * features + 5 * n_test**2 + tiles
+    return BYTES[precision] * (state + rows) + 8 * wide
+
+
+def blocks_memory(sizes: Sizes, features: int, outputs: int, precision: str, gpu: bool) -> int:
+    points = sum(map(sum, sizes))
+    tile = tile_size(max(train for train, _ in sizes), gpu)
+    factors = sum(train * (train + min(train, tile)) // 2 + train * test for train, test in sizes)
+    # Each block keeps two matrices for its eigenvectors; finding them takes as much again.
+    squares = [test**2 for _, test in sizes]
+    spectra = 2 * sum(squares) + (3 if gpu else 2) * max(squares)
+    columns = 2 * features + 8 * outputs + 3 * 15 * (min(outputs, 16) + 2)  # the last is the audit
+    tiles = 6 * min(points, max(tile, 1024)) ** 2
+    return BYTES[precision] * factors + 8 * (spectra + points * columns + tiles)
+
+
+def operations(sizes: Sizes, features: int) -> float:
+    """Floating-point operations to factor the blocks and form their covariances."""
+    return sum(
+        train**3 / 3 + train * test * (train + test) + (train + test) ** 2 * features
+        for train, test in sizes
+    )
+
+
+def tile_size(n_train: int, gpu: bool) -> int:
+    """Rows in a panel. Taller panels multiply faster, but waste more beside the diagonal."""
+    if gpu:
+        return 4096 if n_train > 16_384 else 1024
+    return min(1920, max(480, n_train // 16 // 96 * 96))
+
+
+def describe_bytes(count: float) -> str:
+    for unit, size in (("TB", 1e12), ("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
+        if count >= size:
+            return f"{count / size:,.1f} {unit}"
+    return f"{count:.0f} bytes"

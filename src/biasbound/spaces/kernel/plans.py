@@ -1,0 +1,102 @@
+"""Which ways to solve a problem are worth trying, cheapest first, within a memory budget."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from biasbound.errors import ResourceError
+from biasbound.pipeline.devices import free_memory
+from biasbound.spaces.kernel.cost import blocks_memory, describe_bytes, exact_memory, operations
+from biasbound.spaces.kernel.gram import Gram
+from biasbound.spaces.kernel.screening import find_blocks
+from biasbound.tasks.task import Task
+
+_THRESHOLDS = (1e-3, 1e-5, 1e-8)
+# Up to this much work, about a minute of one core, nothing is traded for speed.
+_QUICK_OPERATIONS = 2.5e12
+# With a larger block than this share of the points, screening saves too little.
+_LARGEST_SHARE = 0.7
+_USABLE_SHARE = 0.95
+
+
+def memory_budget(memory: float | None, device: torch.device) -> float:
+    free = _USABLE_SHARE * free_memory(device)
+    return free if memory is None else min(memory, free)
+
+
+def block_sizes(blocks: list[np.ndarray], n_train: int) -> list[tuple[int, int]]:
+    return [(int((rows < n_train).sum()), int((rows >= n_train).sum())) for rows in blocks]
+
+
+@dataclass(frozen=True)
+class Plan:
+    blocks: list[np.ndarray]
+    precision: str
+    threshold: float | None = None  # None for the dense solver
+    may_jitter: bool = True
+
+
+@dataclass(frozen=True)
+class Planner:
+    task: Task
+    solver: str
+    precision: str
+    budget: float
+    device: torch.device
+
+    def refuse_hopeless(self) -> None:
+        """Stop before anything is allocated if no plan could fit."""
+        dense = self.solver == "dense"
+        precision = "float32" if self.precision == "auto" else self.precision
+        if self._memory(precision, 1.0 if dense else 0.0) > self.budget:
+            raise self.refusal()
+
+    def plans(self, gram: Gram, rows: np.ndarray) -> Iterator[Plan]:
+        """The caller stops at the first plan whose measured error is small enough."""
+        precisions = ["float32", "float64"] if self.precision == "auto" else [self.precision]
+        fitting = [precision for precision in precisions if self._fits([rows], precision)]
+        work = operations(block_sizes([rows], self.task.n_train), self.task.features)
+        quick = self.device.type == "cuda" or work <= _QUICK_OPERATIONS
+        if self.solver != "screened" and quick and precisions[-1] in fitting:
+            yield Plan([rows], precisions[-1])
+            return
+        if self.solver != "dense":
+            yield from self._screened(gram, rows, precisions[-1])
+        if self.solver != "screened":
+            for precision in fitting:
+                # Jitter that float32 needs would change the space, so only a user may choose it.
+                yield Plan([rows], precision, may_jitter=precision == precisions[-1])
+
+    def refusal(self, singular: bool = False) -> ResourceError:
+        task = self.task
+        single, double = (describe_bytes(self._memory(p, 1.0)) for p in ("float32", "float64"))
+        cause = " The kernel matrix is singular in float32; noise would cure that." * singular
+        return ResourceError(
+            f"the kernel space on {task.n_train:,} training and {task.n_test:,} test points needs "
+            f"{double} in float64 or {single} in float32, and {describe_bytes(self.budget)} may "
+            f"be used on the {self.device.type} device.{cause} Allow more memory or use fewer "
+            "points"
+        )
+
+    def _screened(self, gram: Gram, rows: np.ndarray, precision: str) -> Iterator[Plan]:
+        shares = np.linspace(0, 1 if self.solver == "screened" else _LARGEST_SHARE, 101)
+        share = max((s for s in shares if self._memory(precision, s) <= self.budget), default=0)
+        for threshold in _THRESHOLDS:
+            blocks = find_blocks(gram, rows, threshold, max(1, round(share * len(rows))))
+            if blocks is None or not self._fits(blocks, precision):
+                return
+            yield Plan(blocks, precision, threshold)
+            if len(blocks) == 1:
+                return
+
+    def _fits(self, blocks: list[np.ndarray], precision: str) -> bool:
+        task, gpu = self.task, self.device.type == "cuda"
+        sizes = block_sizes(blocks, task.n_train)
+        return blocks_memory(sizes, task.features, task.outputs, precision, gpu) <= self.budget
+
+    def _memory(self, precision: str, share: float) -> int:
+        task, gpu = self.task, self.device.type == "cuda"
+        sizes = task.n_train, task.n_test, task.features, task.outputs
+        return exact_memory(*sizes, precision=precision, largest_block=share, gpu=gpu)

@@ -1,0 +1,68 @@
+"""The matrix product that dominates the solver, by whichever library is fastest here."""
+
+import functools
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor
+
+from biasbound.spaces.kernel.gram import spans
+
+Product = Callable[[Tensor, Tensor, Tensor], None]  # (c, a, b): c -= a b'
+
+# Libraries round differently, so a near tie must not flip from run to run.
+_GAIN_TO_SWITCH = 1.25
+_COLUMNS_AT_ONCE = 2048
+
+
+def _by_torch(c: Tensor, a: Tensor, b: Tensor) -> None:
+    c.addmm_(a, b.T, alpha=-1)
+
+
+def _by_numpy(c: Tensor, a: Tensor, b: Tensor) -> None:
+    total = c.numpy()
+    total -= a.numpy() @ b.numpy().T
+
+
+def _by_onednn(c: Tensor, a: Tensor, b: Tensor) -> None:
+    for part in spans(a.shape[1], _COLUMNS_AT_ONCE):
+        left, right = a[:, part].contiguous(), b[:, part].contiguous()
+        c -= torch.ops.mkldnn._linear_pointwise(left, right, None, "none", [], "")
+
+
+PRODUCTS: dict[str, Product] = {"torch": _by_torch, "numpy": _by_numpy, "onednn": _by_onednn}
+
+
+@functools.cache
+def fastest_cpu_product(dtype: torch.dtype) -> str:
+    """Time each library for a moment. torch's MKL can run at half speed on AMD processors."""
+    a, b, c = (torch.full((960, width), 0.5, dtype=dtype) for width in (2048, 2048, 960))
+    seconds = {}
+    for name, product in PRODUCTS.items():
+        try:
+            seconds[name] = min(_seconds(product, c, a, b) for _ in range(4))
+        except (AttributeError, RuntimeError):  # no oneDNN in this build, or not for this dtype
+            continue
+    best = min(seconds, key=seconds.__getitem__)
+    return best if seconds[best] * _GAIN_TO_SWITCH < seconds["torch"] else "torch"
+
+
+def _seconds(product: Product, *matrices: Tensor) -> float:
+    started = time.process_time()  # other programs disturb this less than the wall clock
+    product(*matrices)
+    return time.process_time() - started
+
+
+@contextmanager
+def full_precision(device: torch.device) -> Iterator[None]:
+    """Switch off TF32, bfloat16 products, autocast and autograd, whatever the caller has set."""
+    backend = torch.backends.cuda if device.type == "cuda" else torch.backends.mkldnn
+    before = backend.matmul.fp32_precision
+    backend.matmul.fp32_precision = "ieee"
+    try:
+        with torch.no_grad(), torch.autocast(device.type, enabled=False):
+            yield
+    finally:
+        backend.matmul.fp32_precision = before

@@ -1,0 +1,116 @@
+"""The kernel hypothesis space and its exact loss law."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+import torch
+
+from biasbound.checks import one_of, positive_number, whole_number
+from biasbound.errors import ConvergenceError, DataError, ResourceError, SettingError
+from biasbound.laws.kernel_law import KernelLaw
+from biasbound.pipeline.devices import resolve_device
+from biasbound.spaces.kernel.cautions import TOLERANCE
+from biasbound.spaces.kernel.cholesky import NotPositiveError
+from biasbound.spaces.kernel.duplicates import DistinctPoints
+from biasbound.spaces.kernel.gram import Gram, scaled_points
+from biasbound.spaces.kernel.kernels import KERNELS
+from biasbound.spaces.kernel.plans import Planner, memory_budget
+from biasbound.spaces.kernel.products import full_precision
+from biasbound.spaces.kernel.solve import solve
+from biasbound.tasks.task import Task
+
+
+class KernelSpace:
+    """Functions drawn from a Gaussian process, conditioned on the training points.
+
+    Each output is Gaussian on the test points X*, with
+
+        mean        K(X*, X) (K(X, X) + noise I)^-1 Y
+        covariance  K(X*, X*) - K(X*, X) (K(X, X) + noise I)^-1 K(X, X*)
+
+    and by default K(x, x') = exp(-|x - x'|^2 / (2 bandwidth^2)).
+
+    `solver` is "dense", "screened" or "auto", and `precision` is "float64", "float32" or "auto".
+    Small problems, and those that fit a GPU, are dense in float64. For the rest, "auto" takes the
+    cheapest way whose measured error is small. `memory` is a budget in bytes on the device; by
+    default, what is free.
+    """
+
+    def __init__(
+        self,
+        bandwidth: float = 1.0,
+        noise: float = 0.0,
+        *,
+        kernel: str = "gaussian",
+        solver: str = "auto",
+        precision: str = "auto",
+        memory: float | None = None,
+        device: str | torch.device | None = None,
+    ) -> None:
+        self.bandwidth = positive_number(bandwidth, "bandwidth")
+        self.noise = positive_number(noise, "noise", allow_zero=True)
+        self.kernel = one_of(kernel, "kernel", KERNELS)
+        self.solver = one_of(solver, "solver", ("auto", "dense", "screened"))
+        self.precision = one_of(precision, "precision", ("auto", "float32", "float64"))
+        self.memory = None if memory is None else positive_number(memory, "memory (in bytes)")
+        self.device = resolve_device(device)
+
+    def __repr__(self) -> str:
+        return f"KernelSpace({self.bandwidth:g}, noise={self.noise:g}, kernel={self.kernel!r})"
+
+    def loss_law(self, task: Task) -> KernelLaw:
+        """The law of a random hypothesis's mean squared error on the test points."""
+        return self.loss_laws(task, [_checked(task).n_train])[0]
+
+    def loss_laws(self, task: Task, sizes: Iterable[int]) -> list[KernelLaw]:
+        """A law for the first `size` training points, for each size, from one factorisation."""
+        sizes = [whole_number(size, "a training-set size") for size in sizes]
+        if not sizes:
+            raise SettingError("sizes is empty; give at least one training-set size")
+        task = _checked(task).subset(train=max(sizes))
+        try:
+            with full_precision(self.device):
+                return self._most_accurate(task, sizes)
+        except (MemoryError, torch.OutOfMemoryError) as error:
+            raise ResourceError(
+                f"the {self.device.type} device ran out of memory, perhaps because another "
+                "program took some. Set a smaller memory budget or use fewer points"
+            ) from error
+
+    def _most_accurate(self, task: Task, sizes: list[int]) -> list[KernelLaw]:
+        budget = memory_budget(self.memory, self.device)
+        planner = Planner(task, self.solver, self.precision, budget, self.device)
+        planner.refuse_hopeless()
+        points = scaled_points(task, self.bandwidth)
+        distinct = DistinctPoints(task, points, self.noise)
+        gram = Gram.of(points, self.kernel, self.device)
+        settings = {"kernel": self.kernel, "bandwidth": self.bandwidth, "noise": self.noise}
+        tried, singular = [], False
+        for plan in planner.plans(gram, distinct.rows):
+            try:
+                tried.append(solve(plan, gram, distinct, sizes, settings))
+            except NotPositiveError:
+                if plan.may_jitter:
+                    raise ConvergenceError(
+                        "the kernel matrix stays singular with any small jitter; raise noise"
+                    ) from None
+                singular = True
+                continue
+            if _relative_error(tried[-1]) <= TOLERANCE:
+                return tried[-1]
+            if len(plan.blocks) == 1 and plan.precision == "float64":
+                return tried[-1]
+        if not tried:
+            raise planner.refusal(singular)
+        return min(tried, key=_relative_error)
+
+
+def _relative_error(laws: list[KernelLaw]) -> float:
+    return max(law.details["relative_error"] for law in laws)
+
+
+def _checked(task: Task) -> Task:
+    if not isinstance(task, Task):
+        raise DataError(f"expected a Task, not {type(task).__name__}; wrap the arrays in Task(...)")
+    return task
