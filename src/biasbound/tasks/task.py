@@ -114,6 +114,7 @@ class Task:
 
 
 def _inputs(values: Any, name: str) -> np.ndarray:
+    _refuse_masked(values, name)
     array = finite_array(values, name)
     if array.ndim == 0 or array.size == 0:
         raise DataError(f"{name} has shape {array.shape}; it needs a row of values for each point")
@@ -121,7 +122,10 @@ def _inputs(values: Any, name: str) -> np.ndarray:
 
 
 def _labels(values: Any, name: str, points: int) -> np.ndarray:
+    _refuse_masked(values, name)
     array = as_array(values, name)
+    if array.dtype.kind == "T" or (array.dtype.kind == "U" and array is not values):
+        array = np.array(values, dtype=object)  # or a NaN among words would become the class "nan"
     if array.ndim == 0 or len(array) != points or array.size == 0:
         raise DataError(f"{name} has shape {array.shape}, but there are {points:,} points")
     if array.ndim == 2 and array.shape[1] == 1:
@@ -132,7 +136,17 @@ def _labels(values: Any, name: str, points: int) -> np.ndarray:
             row = is_text.index(False)
             raise DataError(f"{name}[{row}] is {array.flat[row]!r} among text labels")
         array = as_array(array.tolist(), name)
-    return array.astype(str) if array.dtype.kind in "UST" else finite_array(array, name)
+    if array.dtype.kind == "S":
+        try:
+            array = np.strings.decode(array, "utf-8")
+        except UnicodeDecodeError:
+            raise DataError(f"{name} holds bytes that are not UTF-8; decode them first") from None
+    return array if array.dtype.kind == "U" else finite_array(array, name)
+
+
+def _refuse_masked(values: Any, name: str) -> None:
+    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+        raise DataError(f"{name} has masked values; fill them, or drop their points")
 
 
 def _infer_kind(labels: np.ndarray) -> str:
@@ -159,6 +173,8 @@ def _classes(y_train: np.ndarray, y_test: np.ndarray, listed: Any) -> np.ndarray
             f"kind='classification' needs one label for each point, not shape {y_train.shape[1:]}; "
             "for one-hot rows, pass their argmax"
         )
+    if listed is not None and as_array(listed, "classes").ndim != 1:
+        raise DataError(f"classes must list the labels, as range(10) does, not be {listed!r}")
     source = "y_train" if listed is None else "classes"
     classes = np.unique(y_train if listed is None else _labels(listed, source, len(listed)))
     if len(classes) < 2:
