@@ -7,7 +7,6 @@ import numpy as np
 import torch
 
 from biasbound.errors import ResourceError
-from biasbound.pipeline.devices import free_memory
 from biasbound.spaces.kernel.cost import blocks_memory, describe_bytes, exact_memory, operations
 from biasbound.spaces.kernel.gram import Gram
 from biasbound.spaces.kernel.screening import find_blocks
@@ -18,12 +17,6 @@ _THRESHOLDS = (1e-3, 1e-5, 1e-8)
 _QUICK_OPERATIONS = 2.5e12
 # With a larger block than this share of the points, screening saves too little.
 _LARGEST_SHARE = 0.7
-_USABLE_SHARE = 0.95
-
-
-def memory_budget(memory: float | None, device: torch.device) -> float:
-    free = _USABLE_SHARE * free_memory(device)
-    return free if memory is None else min(memory, free)
 
 
 def block_sizes(blocks: list[np.ndarray], n_train: int) -> list[tuple[int, int]]:

@@ -2,8 +2,7 @@
 
 import functools
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
@@ -53,16 +52,3 @@ def _seconds(product: Product, *matrices: Tensor) -> float:
     started = time.process_time()  # other programs disturb this less than the wall clock
     product(*matrices)
     return time.process_time() - started
-
-
-@contextmanager
-def full_precision(device: torch.device) -> Iterator[None]:
-    """Switch off TF32, bfloat16 products, autocast and autograd, whatever the caller has set."""
-    backend = torch.backends.cuda if device.type == "cuda" else torch.backends.mkldnn
-    before = backend.matmul.fp32_precision
-    backend.matmul.fp32_precision = "ieee"
-    try:
-        with torch.no_grad(), torch.autocast(device.type, enabled=False):
-            yield
-    finally:
-        backend.matmul.fp32_precision = before

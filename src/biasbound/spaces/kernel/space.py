@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import torch
 
 from biasbound.checks import one_of, positive_number, whole_number
-from biasbound.errors import ConvergenceError, DataError, ResourceError, SettingError
+from biasbound.errors import ConvergenceError, SettingError
 from biasbound.laws.kernel_law import KernelLaw
 from biasbound.pipeline.devices import resolve_device
 from biasbound.spaces.kernel.cautions import TOLERANCE
@@ -15,8 +15,8 @@ from biasbound.spaces.kernel.cholesky import NotPositiveError
 from biasbound.spaces.kernel.duplicates import DistinctPoints
 from biasbound.spaces.kernel.gram import Gram, scaled_points
 from biasbound.spaces.kernel.kernels import KERNELS
-from biasbound.spaces.kernel.plans import Planner, memory_budget
-from biasbound.spaces.kernel.products import full_precision
+from biasbound.spaces.kernel.plans import Planner
+from biasbound.spaces.kernel.runtime import checked_task, memory_budget, solver_context
 from biasbound.spaces.kernel.solve import solve
 from biasbound.tasks.task import Task
 
@@ -61,22 +61,16 @@ class KernelSpace:
 
     def loss_law(self, task: Task) -> KernelLaw:
         """The law of a random hypothesis's mean squared error on the test points."""
-        return self.loss_laws(task, [_checked(task).n_train])[0]
+        return self.loss_laws(task, [checked_task(task).n_train])[0]
 
     def loss_laws(self, task: Task, sizes: Iterable[int]) -> list[KernelLaw]:
         """A law for the first `size` training points, for each size, from one factorisation."""
         sizes = [whole_number(size, "a training-set size") for size in sizes]
         if not sizes:
             raise SettingError("sizes is empty; give at least one training-set size")
-        task = _checked(task).subset(train=max(sizes))
-        try:
-            with full_precision(self.device):
-                return self._most_accurate(task, sizes)
-        except (MemoryError, torch.OutOfMemoryError) as error:
-            raise ResourceError(
-                f"the {self.device.type} device ran out of memory, perhaps because another "
-                "program took some. Set a smaller memory budget or use fewer points"
-            ) from error
+        task = checked_task(task).subset(train=max(sizes))
+        with solver_context(self.device):
+            return self._most_accurate(task, sizes)
 
     def _most_accurate(self, task: Task, sizes: list[int]) -> list[KernelLaw]:
         budget = memory_budget(self.memory, self.device)
@@ -108,9 +102,3 @@ class KernelSpace:
 
 def _relative_error(laws: list[KernelLaw]) -> float:
     return max(law.details["relative_error"] for law in laws)
-
-
-def _checked(task: Task) -> Task:
-    if not isinstance(task, Task):
-        raise DataError(f"expected a Task, not {type(task).__name__}; wrap the arrays in Task(...)")
-    return task

@@ -1,0 +1,163 @@
+"""Algorithm 1 of Boopathy et al. (2024): the kernel space by stochastic gradient descent."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from biasbound.checks import one_of, positive_number, whole_number
+from biasbound.errors import ConvergenceError, ResourceError, SettingError
+from biasbound.laws.kernel_law import KernelLaw
+from biasbound.pipeline.devices import resolve_device
+from biasbound.progress import progress
+from biasbound.spaces.kernel.checkpoint import Checkpoint
+from biasbound.spaces.kernel.cost import BYTES, descent_memory, describe_bytes
+from biasbound.spaces.kernel.descent_law import descent_law
+from biasbound.spaces.kernel.descent_state import DescentState, TrainingKernel, flushed_subnormals
+from biasbound.spaces.kernel.gram import Gram, scaled_points
+from biasbound.spaces.kernel.kernels import KERNELS
+from biasbound.spaces.kernel.runtime import checked_task, memory_budget, solver_context
+from biasbound.tasks.task import Task
+
+# An epoch's loss this many times that of zero weights (at most 1, for A) counts as divergence.
+_DIVERGED = 1e4
+
+
+class DescentSolver:
+    """Approximates alpha = K(X, X)^-1 Y and A = K(X, X)^-1 K(X, X*) by mini-batch steps.
+
+    The defaults are the paper's for MNIST. `optimizer` is "adam", on mean losses, as in the
+    authors' code, or "sgd", on summed losses, as in the paper's text. The kernel matrix is cached
+    if it fits in `memory` (bytes); otherwise each batch computes its rows, `group_size` columns at
+    a time. A checkpoint is written after an epoch once `checkpoint_seconds` have passed.
+    """
+
+    def __init__(
+        self,
+        bandwidth: float = 1.0,
+        noise: float = 0.0,
+        *,
+        kernel: str = "gaussian",
+        epochs: int = 20,
+        batch_size: int = 128,
+        group_size: int = 2048,
+        alpha_rate: float = 1e-4,
+        a_rate: float = 1e-5,
+        optimizer: str = "adam",
+        seed: int = 0,
+        precision: str = "float32",
+        memory: float | None = None,
+        checkpoint_seconds: float = 120.0,
+        device: str | torch.device | None = None,
+    ) -> None:
+        self.bandwidth = positive_number(bandwidth, "bandwidth")
+        self.noise = positive_number(noise, "noise", allow_zero=True)
+        self.kernel = one_of(kernel, "kernel", KERNELS)
+        self.epochs = whole_number(epochs, "epochs")
+        self.batch_size = whole_number(batch_size, "batch_size")
+        self.group_size = whole_number(group_size, "group_size")
+        self.alpha_rate = positive_number(alpha_rate, "alpha_rate")
+        self.a_rate = positive_number(a_rate, "a_rate")
+        self.optimizer = one_of(optimizer, "optimizer", ("adam", "sgd"))
+        self.seed = whole_number(seed, "seed", minimum=0)
+        self.precision = one_of(precision, "precision", BYTES)
+        self.memory = None if memory is None else positive_number(memory, "memory (in bytes)")
+        self.checkpoint_seconds = positive_number(
+            checkpoint_seconds, "checkpoint_seconds", allow_zero=True
+        )
+        self.device = resolve_device(device)
+
+    def loss_law(self, task: Task, checkpoint: str | Path | None = None) -> KernelLaw:
+        """The law of the test loss after the last epoch."""
+        return self.loss_laws(task, [self.epochs], checkpoint)[self.epochs]
+
+    def loss_laws(
+        self, task: Task, epochs: Iterable[int], checkpoint: str | Path | None = None
+    ) -> dict[int, KernelLaw]:
+        """The law after each of `epochs`, from one run. An existing checkpoint is resumed."""
+        wanted = sorted({whole_number(epoch, "an epoch") for epoch in epochs})
+        if not wanted or wanted[-1] > self.epochs:
+            raise SettingError(f"ask for one or more epochs from 1 to {self.epochs}, not {wanted}")
+        cached = self._cache_fits(checked_task(task))
+        points, targets = scaled_points(task, self.bandwidth), task.targets_train
+        saved = None
+        if checkpoint is not None:
+            saved = Checkpoint(
+                Path(checkpoint), self._settings(), points, targets, task.targets_test
+            )
+        with solver_context(self.device), flushed_subnormals():
+            gram, dtype = Gram.of(points, self.kernel, self.device), getattr(torch, self.precision)
+            kernel = TrainingKernel(gram, task.n_train, self.noise, self.group_size, dtype, cached)
+            rates = self.alpha_rate, self.a_rate
+            state = DescentState(kernel, targets, self.batch_size, rates, self.optimizer)
+            laws = self._descend(state, task, wanted, saved)
+        return {epoch: laws[epoch] for epoch in wanted}
+
+    def _descend(
+        self, state: DescentState, task: Task, wanted: list[int], saved: Checkpoint | None
+    ) -> dict[int, KernelLaw]:
+        done, laws = saved.restore(state.tensors, wanted) if saved else (0, {})
+        limits = [_DIVERGED * float(np.square(task.targets_train).mean()), _DIVERGED]
+        details = self._settings() | {"method": "descent", "n_train": task.n_train, "jitter": 0.0}
+        details |= {"device": self.device.type, "cached": state.kernel.cache is not None}
+        last_saved = time.monotonic()
+        with progress("Kernel space (gradient descent)", wanted[-1] - done) as advance:
+            for epoch in range(done, wanted[-1] + 1):
+                if epoch > done:
+                    # Each epoch has its own stream, so a resumed run needs no generator state.
+                    order = np.random.default_rng([self.seed, epoch]).permutation(task.n_train)
+                    self._check(state.run_epoch(order), limits, epoch)
+                    advance(1)
+                    if wanted[-1] - epoch > 1:
+                        state.record_graph()
+                if epoch in wanted and epoch not in laws:
+                    now, at_zero = state.full_losses()
+                    self._check(now, limits, epoch)
+                    reached = {"epoch": epoch} | _relative_residuals(now, at_zero)
+                    laws[epoch] = descent_law(state, task.targets_test, details | reached)
+                overdue = time.monotonic() - last_saved >= self.checkpoint_seconds
+                if saved and overdue and epoch > done:
+                    saved.save(epoch, state.tensors, laws)
+                    last_saved = time.monotonic()
+        return laws
+
+    def _check(self, losses: list[float], limits: list[float], epoch: int) -> None:
+        names = ("alpha", "alpha_rate"), ("A", "a_rate")
+        for (name, setting), loss, limit in zip(names, losses, limits, strict=True):
+            if not math.isfinite(loss) or loss > limit:
+                raise ConvergenceError(
+                    f"gradient descent diverged in epoch {epoch}: the loss of {name} is "
+                    f"{loss:.3g}. Lower {setting} from {getattr(self, setting):g}"
+                )
+
+    def _cache_fits(self, task: Task) -> bool:
+        sizes = task.n_train, task.n_test, task.features, task.outputs
+        least, most = (
+            descent_memory(*sizes, batch_size=self.batch_size, precision=self.precision, cached=c)
+            for c in (False, True)
+        )
+        budget = memory_budget(self.memory, self.device)
+        if least > budget:
+            raise ResourceError(
+                f"gradient descent on {task.n_train:,} training and {task.n_test:,} test points "
+                f"needs {describe_bytes(least)}, and {describe_bytes(budget)} may be used on the "
+                f"{self.device.type} device. Allow more memory or use fewer test points"
+            )
+        return most <= budget
+
+    def _settings(self) -> dict[str, Any]:
+        """All that decides the steps, beyond rounding."""
+        names = ("kernel", "bandwidth", "noise", "batch_size", "alpha_rate", "a_rate", "optimizer")
+        return {name: getattr(self, name) for name in (*names, "seed", "precision")}
+
+
+def _relative_residuals(now: list[float], at_zero: list[float]) -> dict[str, float]:
+    """|K alpha - Y| / |Y| and |K A - K(X, X*)| / |K(X, X*)|: 1 at the start, 0 at convergence."""
+    parts = zip(("alpha_residual", "a_residual"), now, at_zero, strict=True)
+    return {name: math.sqrt(loss / start) if start else 0.0 for name, loss, start in parts}

@@ -1,0 +1,68 @@
+"""The loss law that Algorithm 1's weights imply, converged or not."""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from biasbound.laws.kernel_law import KernelLaw
+from biasbound.spaces.kernel.cautions import nearly_identity
+from biasbound.spaces.kernel.descent_state import DescentState
+from biasbound.spaces.kernel.gram import spans
+from biasbound.spaces.kernel.spectrum import Spectrum
+
+_TILE = 2048
+_NOTABLE_RESIDUAL, _NOTABLE_REPAIR = 1e-2, 1e-4
+
+
+def descent_law(
+    state: DescentState, test_targets: np.ndarray, details: dict[str, Any]
+) -> KernelLaw:
+    """The mean K(X*, X) alpha and the covariance K(X*, X*) - K(X*, X) A, repaired.
+
+    Short of convergence that matrix is neither symmetric nor positive. Its symmetric part, with
+    negative eigenvalues set to zero, is the nearest covariance in the Frobenius norm.
+    """
+    gram, size = state.kernel.gram, state.kernel.size
+    of_alpha, of_a = state.parts
+    test = slice(size, len(gram))
+    predicted = gram.x.new_zeros((len(test_targets), len(state.weights)))
+    for rows in spans(size, _TILE):
+        predicted.addmm_(state.goals[rows, of_a].T.double(), state.weights[:, rows].T.double())
+    raw = gram(test, test).sub_(predicted[:, of_a])
+    misses = torch.from_numpy(test_targets).to(predicted) - predicted[:, of_alpha]
+    del predicted
+    norm = max(float(torch.linalg.norm(raw)), 1e-300)
+    asymmetry = float(torch.linalg.norm(raw - raw.T)) / 2 / norm
+    raw = (raw + raw.T).div_(2)
+    spectrum = Spectrum(raw)
+    values = spectrum.values.cpu().numpy()
+    repair = {
+        "asymmetry": asymmetry,
+        "negative_eigenvalues": int((values < 0).sum()),
+        "smallest_eigenvalue": float(values.min()),
+        "relative_change": float(np.hypot(asymmetry, np.linalg.norm(values[values < 0]) / norm)),
+    }
+    details = details | {"repair": repair}
+    details["warnings"] = _cautions(details)
+    details["warnings"] += nearly_identity(gram, details["bandwidth"], float(values.mean()))
+    squared = spectrum.to_eigenbasis(misses).square().sum(dim=1).cpu().numpy()
+    return KernelLaw(values.clip(min=0), squared, test_targets.shape[1], details)
+
+
+def _cautions(details: dict[str, Any]) -> list[str]:
+    found, repair = [], details["repair"]
+    if max(details["alpha_residual"], details["a_residual"]) > _NOTABLE_RESIDUAL:
+        found.append(
+            f"Gradient descent has not converged at epoch {details['epoch']}: the relative "
+            f"residuals are {details['alpha_residual']:.2g} for alpha and "
+            f"{details['a_residual']:.2g} for A. These hypotheses do not fit the training data, "
+            "so their bits can differ from those of the kernel space."
+        )
+    if repair["relative_change"] > _NOTABLE_REPAIR or repair["negative_eigenvalues"]:
+        found.append(
+            f"The covariance was made symmetric and positive, which changed it by "
+            f"{repair['relative_change']:.2g} of its norm and set "
+            f"{repair['negative_eigenvalues']:,} negative eigenvalues to zero."
+        )
+    return found

@@ -1,0 +1,43 @@
+"""What both solvers do before they start: check the task, set a budget and fix the arithmetic."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+from biasbound.errors import DataError, ResourceError
+from biasbound.pipeline.devices import free_memory
+from biasbound.tasks.task import Task
+
+_USABLE_SHARE = 0.95
+
+
+def checked_task(task: Task) -> Task:
+    if not isinstance(task, Task):
+        raise DataError(f"expected a Task, not {type(task).__name__}; wrap the arrays in Task(...)")
+    if max(abs(task.targets_train).max(), abs(task.targets_test).max()) > 1e100:
+        raise DataError("some targets exceed 1e100, so their squared errors overflow; rescale them")
+    return task
+
+
+def memory_budget(memory: float | None, device: torch.device) -> float:
+    free = _USABLE_SHARE * free_memory(device)
+    return free if memory is None else min(memory, free)
+
+
+@contextmanager
+def solver_context(device: torch.device) -> Iterator[None]:
+    """Switch off TF32, bfloat16 products, autocast and autograd, whatever the caller has set."""
+    backend = torch.backends.cuda if device.type == "cuda" else torch.backends.mkldnn
+    before = backend.matmul.fp32_precision
+    backend.matmul.fp32_precision = "ieee"
+    try:
+        with torch.no_grad(), torch.autocast(device.type, enabled=False):
+            yield
+    except (MemoryError, torch.OutOfMemoryError) as error:
+        raise ResourceError(
+            f"the {device.type} device ran out of memory, perhaps because another program took "
+            "some. Set a smaller memory budget or use fewer points"
+        ) from error
+    finally:
+        backend.matmul.fp32_precision = before

@@ -1,0 +1,175 @@
+import numpy as np
+import pytest
+import torch
+from sklearn.metrics.pairwise import rbf_kernel
+
+from biasbound.errors import ArtifactError, ConvergenceError, ResourceError, SettingError
+from biasbound.laws.kernel_law import KernelLaw
+from biasbound.pipeline.records import write_arrays
+from biasbound.spaces.kernel.cost import descent_memory
+from biasbound.spaces.kernel.descent import DescentSolver
+from biasbound.spaces.kernel.descent_state import DescentState
+from biasbound.tasks.task import Task
+
+QUICK = {"epochs": 6, "batch_size": 16, "alpha_rate": 1e-2, "a_rate": 3e-3}
+
+
+def by_autograd(task, optimizer):
+    """The mean and unrepaired covariance from the losses as stated, with no gradient written."""
+    train, cross = (
+        torch.tensor(rbf_kernel(task.x_train, x, 0.5)) for x in (task.x_train, task.x_test)
+    )
+    found = []
+    for goal, rate in ((torch.tensor(task.targets_train), 1e-2), (cross, 3e-3)):
+        weights = torch.zeros_like(goal, requires_grad=True)
+        first = second = steps = 0
+        for epoch in range(1, QUICK["epochs"] + 1):
+            order = torch.tensor(np.random.default_rng([0, epoch]).permutation(task.n_train))
+            for batch in order.split(QUICK["batch_size"]):
+                errors = (train[batch] @ weights - goal[batch]) ** 2
+                loss = errors.mean() if optimizer == "adam" else errors.sum()
+                (step,) = torch.autograd.grad(loss, weights)
+                if optimizer == "adam":
+                    first, second = 0.9 * first + 0.1 * step, 0.999 * second + 0.001 * step**2
+                    steps += 1
+                    step = first / (1 - 0.9**steps) / ((second / (1 - 0.999**steps)).sqrt() + 1e-8)
+                weights.data -= rate * step
+        found.append((cross.T @ weights).detach().numpy())
+    return found[0], rbf_kernel(task.x_test, gamma=0.5) - found[1]
+
+
+@pytest.mark.parametrize("optimizer", ["adam", "sgd"])
+@pytest.mark.parametrize(("precision", "tolerance"), [("float64", 1e-7), ("float32", 1e-4)])
+def test_steps_match_autograd(
+    smooth_task, assert_same_law, optimizer, precision, tolerance, device
+):
+    task = smooth_task(61, 7, outputs=3)
+    mean, raw = by_autograd(task, optimizer)
+    values, vectors = np.linalg.eigh((raw + raw.T) / 2)
+    squared = np.square(vectors.T @ (mean - task.targets_test)).sum(axis=1)
+    solver = DescentSolver(**QUICK, optimizer=optimizer, precision=precision, device=device)
+    law = solver.loss_law(task)
+    assert_same_law(law, KernelLaw(values, squared, 3), tolerance)
+    repaired = (vectors * values.clip(min=0)) @ vectors.T
+    change = np.linalg.norm(repaired - raw) / np.linalg.norm(raw)
+    assert law.details["repair"]["relative_change"] == pytest.approx(change, rel=1e-2)
+
+
+@pytest.mark.parametrize(
+    ("settings", "tolerance"),
+    [
+        (
+            {"optimizer": "sgd", "alpha_rate": 0.1, "a_rate": 0.1, "batch_size": 7, "epochs": 400},
+            1e-7,
+        ),
+        # At a constant rate Adam keeps moving by about that rate, so it gets no closer than that.
+        ({"optimizer": "adam", "alpha_rate": 5e-3, "a_rate": 1e-3, "epochs": 1500}, 1e-3),
+    ],
+)
+def test_converged_descent_matches_sklearn_and_counts(
+    smooth_task, sklearn_posterior, assert_same_law, counted_bits, settings, tolerance, device
+):
+    task = smooth_task(20, 4, features=6)
+    expected = sklearn_posterior(task, noise=0.2)
+    solver = DescentSolver(1.0, 0.2, precision="float64", device=device, **settings)
+    law = solver.loss_law(task)
+    assert_same_law(law, expected.law, tolerance)
+    bits, error = counted_bits(expected, task, law.mean / 4)
+    assert law.bits(law.mean / 4) == pytest.approx(bits, abs=4 * error)
+    assert not any("converged" in warning for warning in law.details["warnings"])
+
+
+def test_unconverged_covariance_is_repaired_and_reported(device):
+    x = np.random.default_rng(0).uniform([-np.pi, -1], [np.pi, 1], size=(340, 2))
+    y = x @ [-8.0, -4.0]
+    solver = DescentSolver(epochs=8, batch_size=64, alpha_rate=1e-3, a_rate=1e-3, device=device)
+    law = solver.loss_law(Task(x[:300], y[:300], x[300:], y[300:]))
+    repair = law.details["repair"]
+    assert repair["relative_change"] > repair["asymmetry"] > 0.01
+    assert repair["smallest_eigenvalue"] < -1e-3
+    assert repair["negative_eigenvalues"] == np.sum(law.eigenvalues == 0) > 0
+    assert law.bits(1e-3) > 20  # where the exact law has 0 bits
+    assert "has not converged" in law.details["warnings"][0]
+    assert "symmetric and positive" in law.details["warnings"][1]
+
+
+def test_groups_give_what_the_cache_gives(smooth_task, assert_same_law, device):
+    task, settings = smooth_task(), QUICK | {"noise": 0.1, "precision": "float64"}
+    memory = descent_memory(60, 12, 5, 2, batch_size=16, precision="float64")
+    grouped = DescentSolver(**settings, group_size=13, memory=memory, device=device).loss_law(task)
+    cached = DescentSolver(**settings, device=device).loss_law(task)
+    assert (cached.details["cached"], grouped.details["cached"]) == (True, False)
+    assert_same_law(grouped, cached)
+    with pytest.raises(ResourceError, match=r"needs [\d.]+ kB"):
+        DescentSolver(**settings, memory=memory - 1, device=device).loss_law(task)
+
+
+def test_laws_on_the_way_equal_shorter_runs_and_seeds_matter(smooth_task):
+    task = smooth_task()
+    laws = DescentSolver(**QUICK, device="cpu").loss_laws(task, [4, 2])
+    shorter = QUICK | {"epochs": 2, "device": "cpu"}
+    assert list(laws) == [2, 4]
+    assert laws[2].to_record() == DescentSolver(**shorter).loss_law(task).to_record()
+    assert laws[2].mean != DescentSolver(**shorter, seed=1).loss_law(task).mean
+
+
+@pytest.mark.parametrize("rate", ["alpha_rate", "a_rate"])
+@pytest.mark.parametrize("batch_size", [8, 60])
+def test_divergence_names_the_rate(smooth_task, rate, batch_size, device):
+    solver = DescentSolver(
+        3.0, optimizer="sgd", epochs=1, batch_size=batch_size, device=device, **{rate: 10.0}
+    )
+    with pytest.raises(ConvergenceError, match=f"Lower {rate}"):
+        solver.loss_law(smooth_task())
+
+
+def test_interrupted_run_resumes_to_the_same_laws(smooth_task, tmp_path, monkeypatch, device):
+    task, path = smooth_task(), tmp_path / "descent.npz"
+    solver = DescentSolver(**QUICK, checkpoint_seconds=0, device=device)
+    expected = solver.loss_laws(task, [2, 6])
+    run_epoch, calls = DescentState.run_epoch, []
+
+    def stop_at_the_fourth(state, order):
+        calls.append(1)
+        if len(calls) == 4:
+            raise KeyboardInterrupt
+        return run_epoch(state, order)
+
+    monkeypatch.setattr(DescentState, "run_epoch", stop_at_the_fourth)
+    with pytest.raises(KeyboardInterrupt):
+        solver.loss_laws(task, [2, 6], path)
+    resumed = solver.loss_laws(task, [2, 6], path)
+    assert len(calls) == 4 + 3
+    for epoch, law in expected.items():
+        assert resumed[epoch].to_record() == law.to_record()
+
+
+def test_quick_run_writes_no_checkpoint(smooth_task, tmp_path):
+    DescentSolver(**QUICK).loss_law(smooth_task(), tmp_path / "descent.npz")
+    assert not list(tmp_path.iterdir())
+
+
+def test_unusable_checkpoints_are_refused_and_kept(smooth_task, tmp_path):
+    task, path = smooth_task(), tmp_path / "descent.npz"
+    solver = DescentSolver(**QUICK, checkpoint_seconds=0)
+    solver.loss_law(task, path)
+    content = path.read_bytes()
+    with pytest.raises(ArtifactError, match="other data or settings"):
+        solver.loss_law(smooth_task(seed=1), path)
+    with pytest.raises(ArtifactError, match="other data or settings"):
+        DescentSolver(**QUICK, seed=1).loss_law(task, path)
+    with pytest.raises(ArtifactError, match="no law for epoch 3"):
+        solver.loss_laws(task, [3], path)
+    assert path.read_bytes() == content
+    path.write_bytes(content[:100])
+    with pytest.raises(ArtifactError, match="not a readable"):
+        solver.loss_law(task, path)
+    write_arrays(path, {"other": np.zeros(3)})
+    with pytest.raises(ArtifactError, match="not a checkpoint"):
+        solver.loss_law(task, path)
+
+
+@pytest.mark.parametrize("epochs", [[], [0], [7], [1.5]])
+def test_impossible_epochs_are_refused(smooth_task, epochs):
+    with pytest.raises(SettingError, match="epoch"):
+        DescentSolver(**QUICK).loss_laws(smooth_task(), epochs)
