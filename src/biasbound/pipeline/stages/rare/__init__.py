@@ -1,0 +1,1 @@
+"""Stages that test the chi-squared extrapolation on a small network."""

@@ -1,0 +1,22 @@
+"""Run the rare-event estimator on the small network and keep its populations' losses."""
+
+from biasbound.pipeline.context import JobContext
+from biasbound.pipeline.records import write_arrays
+from biasbound.pipeline.stages.rare.small_space import small_space
+from biasbound.spaces.rare.estimator import measure_tail
+
+_POPULATIONS = "populations.npz"
+
+
+def run(job: JobContext) -> None:
+    _, training = small_space(job)
+    tail = measure_tail(training, 0.0, seed=job.settings["seed"], **job.settings["estimator"])
+    write_arrays(job.folder / _POPULATIONS, {"losses": tail.losses})
+    job.write(
+        {
+            "file": _POPULATIONS,
+            "levels": tail.levels,
+            "pilot_trainings": tail.pilot_trainings,
+            "stalled": tail.stalled,
+        }
+    )

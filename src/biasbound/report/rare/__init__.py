@@ -1,0 +1,1 @@
+"""How far laws fitted to the bulk of a loss predict its measured tail."""

@@ -1,0 +1,1 @@
+"""The far lower tail of a small network space, measured without assuming a law."""

@@ -1,0 +1,89 @@
+"""From a task and a small network space to the tail of its test loss."""
+
+from typing import Protocol
+
+import numpy as np
+import torch
+
+from biasbound.checks import positive_number, whole_number
+from biasbound.errors import ResourceError, SettingError
+from biasbound.pipeline.devices import free_memory
+from biasbound.progress import progress
+from biasbound.spaces.network.recipe import Recipe
+from biasbound.spaces.rare.splitting import Splitting
+from biasbound.spaces.rare.tail import FEWEST_REPEATS, RareTail
+from biasbound.spaces.rare.training import LatentTraining, seeded
+from biasbound.tasks.task import Task
+
+_MOST_BITS = 500  # squares of probabilities stay within float64
+
+
+class _Space(Protocol):
+    recipe: Recipe
+    device: torch.device
+
+
+def rare_tail(
+    space: _Space,
+    task: Task,
+    target: float = 0.0,
+    *,
+    bits: float = 20.0,
+    chains: int = 100,
+    moves: int = 10,
+    repeats: int = 16,
+    seed: int = 0,
+) -> RareTail:
+    """Measure P(test loss <= t) for a small `NetworkSpace`, assuming no law.
+
+    The levels go down to `target`, or to a probability of about 2^-`bits` if that comes first.
+    The cost is about (repeats + 1) chains moves bits / 2 trainings, always in float32.
+    """
+    if not isinstance(getattr(space, "recipe", None), Recipe):
+        raise SettingError(f"space must be a NetworkSpace, not {type(space).__name__}")
+    if not isinstance(task, Task):
+        raise SettingError(f"task must be a Task, not {type(task).__name__}")
+    training = LatentTraining(task, space.recipe, space.device)
+    return measure_tail(
+        training, target, bits=bits, chains=chains, moves=moves, repeats=repeats, seed=seed
+    )
+
+
+def measure_tail(
+    training: LatentTraining,
+    target: float,
+    *,
+    bits: float,
+    chains: int,
+    moves: int,
+    repeats: int,
+    seed: int,
+) -> RareTail:
+    """A pilot fixes the ladder; then independent repeats climb down it."""
+    target = positive_number(target, "target", allow_zero=True)
+    if positive_number(bits, "bits") > _MOST_BITS:
+        raise SettingError(f"bits must be at most {_MOST_BITS}, not {bits!r}")
+    chains, moves = whole_number(chains, "chains", minimum=2), whole_number(moves, "moves")
+    repeats = whole_number(repeats, "repeats", minimum=FEWEST_REPEATS)
+    generator = seeded(training.device, whole_number(seed, "seed", minimum=0))
+    _check_memory(training, chains, moves)
+    splitting = Splitting(
+        training, training.dimension, chains=chains, moves=moves, generator=generator
+    )
+    with progress("Pilot run", bits) as advance:
+        ladder = splitting.pilot(target, bits, advance)
+    pilot_trainings, populations = splitting.evaluations, repeats * (1 + len(ladder.levels))
+    with progress(f"Training {populations * chains * moves:,} networks", populations) as advance:
+        losses = splitting.run(ladder, repeats, advance)
+    return RareTail(np.array(ladder.levels), losses, pilot_trainings, ladder.stalled)
+
+
+def _check_memory(training: LatentTraining, chains: int, moves: int) -> None:
+    # A population's latents, and three more copies of the chains' states during a move.
+    needed, free = 4 * training.dimension * chains * (moves + 3), free_memory(training.device)
+    if needed > free:
+        raise ResourceError(
+            f"a population of {chains * moves:,} networks needs {needed / 1e9:.1f} GB, but "
+            f"{free / 1e9:.1f} GB are free. The estimator is for small networks: reduce width, "
+            "depth, epochs or the training set, or else chains or moves"
+        )

@@ -1,0 +1,138 @@
+"""The workflow's plan, stages and report."""
+
+import importlib
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from pydantic import ValidationError
+from scipy import stats
+
+from biasbound.errors import SettingError
+from biasbound.pipeline.config.rare import RareConfig
+from biasbound.pipeline.context import JobContext
+from biasbound.pipeline.job import Job
+from biasbound.pipeline.plans.rare import jobs
+from biasbound.pipeline.records import read_arrays
+from biasbound.pipeline.stages.rare import brute_force
+from biasbound.pipeline.stages.rare.comparison import coverage, holds_to
+from biasbound.pipeline.stages.rare.fits import Questions, fit_every_law
+from biasbound.pipeline.stages.rare.measured import measure
+from biasbound.pipeline.stages.rare.small_space import reduced
+from biasbound.pipeline.stages.task_file import TASK_FILE
+from biasbound.report.sheet import fill_sheet
+from biasbound.spaces.rare.tail import RareTail
+from biasbound.tasks.store import save_task
+from biasbound.tasks.task import Task
+
+SMALL = {
+    **{"pool": 2, "width": 3, "epochs": 1, "batch_size": 8, "brute_force": 500},
+    **{"bits": [3, 400], "chains": 4, "moves": 1, "repeats": 4, "fit_size": 30, "fit_sets": 2},
+}
+
+
+def images():
+    x = np.random.default_rng(0).random((32, 1, 4, 4))
+    y = (x[:, 0, :2].mean(axis=(1, 2)) > 0.5).astype(int)
+    return Task(x[:16], y[:16], x[16:], y[16:])
+
+
+def plan(**settings):
+    config = SimpleNamespace(rare=RareConfig(**settings), seed=0)
+    return jobs(config, {"mnist": Job("task", "mnist", "unused:run")}, {})
+
+
+def context(job, root, device="cpu"):
+    save_task(images(), root / "task" / TASK_FILE)
+    inputs = {label: root / upstream.rule for label, upstream in job.inputs.items()}
+    return JobContext(job.rule, root / job.rule, job.settings, inputs, device)
+
+
+def entry(job):
+    module, name = job.entry.split(":")
+    return getattr(importlib.import_module(module), name)
+
+
+def test_the_topic_runs_and_admits_a_depth_that_it_missed(tmp_path, device):
+    (report,) = plan(**SMALL)
+    comparison = report.inputs["comparison"]
+    for job in (*comparison.inputs.values(), comparison):
+        entry(job)(context(job, tmp_path, device))
+    fill_sheet(drawing := context(report, tmp_path), entry(report))
+    record = drawing.record("comparison")
+    assert [row["depth"] for row in record["rows"]] == [3]
+    assert record["rows"][0]["estimator"]["bits"] >= 3
+    table = (drawing.folder / "rare_estimator.md").read_text()
+    assert "did not reach 400 bits" in table
+    assert "4-3-3-2 ReLU network" in table
+    assert (drawing.folder / "rare_tail.pdf").stat().st_size > 0
+
+
+def test_brute_force_resumes_and_its_blocks_differ(tmp_path, monkeypatch):
+    monkeypatch.setattr(brute_force, "_BLOCK", 200)
+    job = context(plan(**SMALL)[0].inputs["brute_force"], tmp_path)
+    brute_force.run(job)
+    first, second, third = sorted(job.folder.glob("losses-*"))
+    before = [read_arrays(path)["losses"] for path in (first, second, third)]
+    kept = first.stat().st_ino
+    second.unlink()
+    brute_force.run(job)
+    assert first.stat().st_ino == kept
+    assert np.array_equal(read_arrays(second)["losses"], before[1])
+    assert len(np.unique(np.concatenate(before))) == 500
+
+
+def test_fit_settings_do_not_touch_the_sampling_jobs():
+    def settings(**changes):
+        samplers = plan(**changes)[0].inputs["comparison"].inputs.values()
+        return [job.settings for job in samplers]
+
+    assert settings() == settings(fit_sets=5, censor=0.5) != settings(width=8)
+    assert plan(enabled=False) == plan(task="absent") == []
+
+
+def test_overlapping_sets_are_refused():
+    with pytest.raises(ValidationError, match="disjoint"):
+        RareConfig(brute_force=999, fit_sets=10)
+
+
+def test_pooling_averages_squares_and_leaves_the_task_alone():
+    task = images()
+    small = reduced(task, train=5, test=99, pool=2)
+    assert (small.x_train.shape, small.n_test, task.features) == ((5, 1, 2, 2), 16, 16)
+    assert small.x_test[3, 0, 1, 0] == pytest.approx(task.x_test[3, 0, 2:, :2].mean())
+    with pytest.raises(SettingError, match=r"rare\.pool"):
+        reduced(task, 5, 5, pool=3)
+
+
+def test_a_disagreement_with_brute_force_shows():
+    losses = np.array([[[1] * hits + [2] * (100 - hits)] for hits in (49, 50, 50, 51)])
+    tail = RareTail(np.array([]), losses, 0)
+    agrees, differs = (measure(1, tail, np.repeat([1, 2], [n, 400 - n])) for n in (200, 100))
+    assert agrees["difference"] == 0
+    assert differs["difference"] == pytest.approx(-10, abs=0.2)
+    assert differs["brute_force"]["bits"] == 2
+
+
+def test_a_law_holds_until_it_first_strays():
+    points = [{"reference": {"bits": bits}} for bits in (2, 5, 9, 14)]
+    assert holds_to([2, 5.9, 7.9, 14], points) == {"bits": 5, "fails": True}
+    assert holds_to([2, 5, 9, 14, 99], [*points, {"reference": None}]) == {
+        "bits": 14,
+        "fails": False,
+    }
+
+
+def test_coverage_allows_for_the_error_of_the_measurement():
+    intervals = np.array([[5, 8.9], [5, 9.1], [10.9, 20], [11.1, 20]])
+    assert coverage(intervals, {"bits": 10, "standard_error": 0.5}) == 0.5
+
+
+def test_diverged_networks_cost_every_law_the_same_bits():
+    law, shares = stats.gamma(40, scale=0.001), np.array([0.1, 0.5])
+    questions = Questions(law.ppf([2**-6]), np.array([]), shares / 2, law.ppf(shares), 0.2)
+    losses = np.append(law.ppf((np.arange(200) + 0.5) / 200), [np.inf] * 200)
+    answers = fit_every_law(questions, losses)
+    for name in ("chi-squared", "chi-squared, censored", "gamma"):
+        assert answers[name].bits == pytest.approx([7], abs=0.1)
+        assert answers[name].cdf_gap < 0.005
