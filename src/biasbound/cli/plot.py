@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib.ticker import NullFormatter
 
 from biasbound.cli.results import Measured
 from biasbound.report import style
 
 _CURVE_POINTS = 80
+_LOG_SCALE_RATIO = 30  # a narrower logarithmic axis has too few ticks
 
 
 def draw(measured: Measured, path: Path) -> None:
@@ -57,9 +57,10 @@ def _draw_bits(axes: Any, measured: Measured, low: float, high: float) -> None:
     points = [answer.target for answer in answers], [answer.bits for answer in answers]
     axes.plot(*points, "o", color=style.COLOURS[1], label=label)
     axes.set(xlim=(grid[0], grid[-1]), ylim=(0, None), xlabel="Target loss", ylabel="Bits")
-    axes.set_xscale("log")
-    if grid[-1] > 10 * grid[0]:
-        axes.xaxis.set_minor_formatter(NullFormatter())
+    if grid[-1] > _LOG_SCALE_RATIO * grid[0]:
+        axes.set_xscale("log")
+    else:
+        axes.locator_params(axis="x", nbins=5)
     axes.legend()
 
 

@@ -39,7 +39,7 @@ def read_losses(
     source, stated = Source(path, limits.LOSS_LIST_BYTES), stated or TableFormat()
     if source.format == "text":
         text = Text(source, stated.encoding)
-        is_json = next(filter(None, text.lines()), "").lstrip().startswith(("[", "{"))
+        is_json = next(filter(None, text.lines()), "").lstrip().startswith(("[", "{", "//"))
         losses = _from_json(text, column) if is_json else _from_table(source, stated, column)
     elif source.format == "npy":
         losses = _from_array(read_npy(source), source.name)
@@ -89,6 +89,11 @@ def _from_table(source: Source, stated: TableFormat, wanted: str | None) -> Loss
     columns = [c for c in table.columns if wanted or c not in table.layout.index]
     column = _choose(columns or table.columns, wanted, table.name)
     cells = table.read([column])
+    if wanted is None and len(cells.rows) > 1 and (cells.numbers == cells.numbers.round()).all():
+        raise DataError(
+            f"{table.name}: column {column} has whole numbers only, like seeds or epochs. If "
+            f"they are the losses, pass --column {column.as_option}"
+        )
     if wanted is None and column.name:
         table.notes.append(f"The losses are in column {column} (--column).")
     return Losses(cells.numbers[:, 0], lambda i: table.where(cells.rows[i], column), table.notes)

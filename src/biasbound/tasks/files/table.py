@@ -94,7 +94,14 @@ class Table:
         else:
             advice = remedy.replace("COLUMN", column.as_option)
             fault = f"{shown(cell)} is not a number. {advice}".removesuffix(". ")
+        if self._could_be_header(row):
+            fault += f". If this row is the header, pass --skip-rows {row - 1}"
         return DataError(f"{self.where(row, column)}: {fault}")
+
+    def _could_be_header(self, row: int) -> bool:
+        line, cells = next(self._data())
+        is_words = not any(readings(cell) for cell in cells) and not all(map(is_missing, cells))
+        return row == line and self.layout.has_header and is_words
 
     def _block_numbers(
         self, block: list[Row], columns: Sequence[Column], remedy: str
