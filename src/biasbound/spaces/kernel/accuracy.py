@@ -12,6 +12,7 @@ from biasbound.errors import SettingError
 from biasbound.laws.kernel_law import KernelLaw
 
 _MOST_TILTS = 14
+_FIRST_ORDER = 0.25
 # The far tail: targets within this share of the way from the floor to the mean.
 _FAR_TAIL = 0.1
 
@@ -19,7 +20,8 @@ _FAR_TAIL = 0.1
 def error_bits(law: KernelLaw, target: float) -> float:
     """The estimated error of `law.bits(target)` from screening, rounding and jitter.
 
-    It is infinite where the target is too small for the solver to resolve.
+    It is infinite where the solver cannot resolve the target. For jitter it is a sensitivity, not
+    a bound: about twice the change from multiplying the jitter by e.
     """
     if "error" not in law.details:
         raise SettingError("this law has no error estimate; only laws from KernelSpace have one")
@@ -29,11 +31,16 @@ def error_bits(law: KernelLaw, target: float) -> float:
     if math.isinf(bits):  # certain only below the part of the floor that equal points make
         return 0.0 if target <= curve.exact_floor else math.inf
     above = int(np.searchsorted(curve.targets, target))
-    if above == len(curve.targets):  # in and past the bulk, the error fades with the bits
-        return curve.errors[-1] * min(1.0, math.sqrt(bits))
-    if above == 0:
-        return curve.errors[0] if curve.resolved else math.inf
-    return max(curve.errors[above - 1 : above + 1])
+    if above == len(curve.targets):
+        # At the last tilt a nat of error is a shift of the law by one standard deviation.
+        shift = curve.errors[-1] * math.log(2) * math.sqrt(law.variance)
+        return abs(law.bits(target - shift) - bits) if shift < target else math.inf
+    if above == 0 and not curve.resolved:
+        return math.inf
+    near = slice(max(above - 1, 0), above + 1)
+    error = max(curve.errors[near])
+    # A first-order estimate says nothing once it is not small.
+    return error if error <= max(_FIRST_ORDER * bits, 1) else math.inf
 
 
 def tilts_for(

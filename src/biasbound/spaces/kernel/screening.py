@@ -2,6 +2,7 @@
 
 import numpy as np
 import torch
+from scipy.optimize import brentq
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from torch import Tensor
@@ -34,9 +35,8 @@ def find_blocks(
 
 
 def _squared_reach(gram: Gram, threshold: float) -> float:
-    """A squared distance beyond which the kernel is under the threshold."""
-    grid = torch.logspace(-4, 8, 12_001, dtype=torch.float64)
-    return float(grid[gram.kernel(grid.clone()) < threshold][0])
+    """The squared distance at which the kernel falls to the threshold."""
+    return brentq(lambda r2: float(gram.kernel(gram.x.new_tensor(r2))) - threshold, 0, 1e6)
 
 
 def _components(gram: Gram, rows: np.ndarray, reach: float, largest: int) -> np.ndarray | None:
