@@ -9,7 +9,27 @@ table1:
   cifar10: {target: 0.01, upper_bound: 3.43e+32, kernel: 2670, network: 327.3}
   omniglot: {target: 0.01, upper_bound: 1.79e+145, kernel: 2857, network: 1925.6}
 
-# `bits`: the same paper's Table 2. It prints no error rates, so `error` (percent, on the test set)
+# The constants behind that upper bound, from Boopathy et al., "Model-agnostic measure of
+# generalization difficulty", ICML 2023, with the formula in biasbound.laws.upper_bound that each
+# enters. There, Omniglot is a 20-way task and the control task is the cart-pole.
+upper_bound_constants:
+  pendulum: {formula: control, points: 10000, margin: 0.001}
+  mnist: {formula: classification, points: 60000, dimension: 14, classes: 10, radius: 17.179, margin: 2.3987}
+  svhn: {formula: classification, points: 73257, dimension: 19, classes: 10, radius: 53.869, margin: 1.5767}
+  cifar10: {formula: classification, points: 50000, dimension: 27, classes: 10, radius: 54.916, margin: 2.7506}
+  omniglot:
+    formula: few_shot
+    ways: 20
+    drawings: 20
+    dimension: 29
+    alphabet_dimension: 22
+    radius: 49.4065
+    margin: 5.47723
+    # In each background alphabet, counted from the dataset.
+    characters: [20, 29, 26, 41, 40, 24, 46, 14, 26, 34, 33, 22, 26, 43, 24,
+                 48, 22, 16, 52, 47, 40, 26, 40, 41, 33, 14, 42, 23, 17, 55]
+
+# `bits`: the IJCAI paper's Table 2. It prints no error rates, so `error` (percent, on the test set)
 # is the figure of the work that it cites. `unsure` marks one that is unconfirmed or one of several
 # variants; null, one that we did not find.
 table2:
@@ -40,7 +60,7 @@ table2:
     - {model: iMAML, bits: 2500, error: 0.5, unsure: true, source: Rajeswaran et al. 2019}
     - {model: MT-net, bits: 2500, error: 0.5, unsure: true, source: Lee and Choi 2018}
 
-# The same paper's Theorem 2: the sampling error falls as (number of hypotheses) ** slope.
+# The IJCAI paper's Theorem 2: the sampling error falls as (number of hypotheses) ** slope.
 estimator_error: {slope: -1}
 
 bounds:

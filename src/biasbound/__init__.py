@@ -11,8 +11,12 @@ if TYPE_CHECKING:
     from biasbound.errors import BiasboundError as BiasboundError
     from biasbound.laws.fit import fit_losses as fit_losses
     from biasbound.laws.generalized_chi2 import GeneralizedChi2 as GeneralizedChi2
+    from biasbound.spaces.custom import ModelSpace as ModelSpace
+    from biasbound.spaces.custom import SampledSpace as SampledSpace
     from biasbound.spaces.kernel.space import KernelSpace as KernelSpace
+    from biasbound.spaces.network.dropout import DropoutSpace as DropoutSpace
     from biasbound.spaces.network.space import NetworkSpace as NetworkSpace
+    from biasbound.spaces.rare.estimator import rare_tail as rare_tail
     from biasbound.tasks.registry import load_task as load_task
     from biasbound.tasks.task import Task as Task
 
@@ -20,13 +24,17 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "BiasboundError": "errors",
+    "DropoutSpace": "spaces.network.dropout",
     "GeneralizedChi2": "laws.generalized_chi2",
     "KernelSpace": "spaces.kernel.space",
+    "ModelSpace": "spaces.custom",
     "NetworkSpace": "spaces.network.space",
+    "SampledSpace": "spaces.custom",
     "Task": "tasks.task",
     "certify": "certificates.certify",
     "fit_losses": "laws.fit",
     "load_task": "tasks.registry",
+    "rare_tail": "spaces.rare.estimator",
 }
 __all__ = list(_HOMES)
 

@@ -11,8 +11,8 @@ from typing import Any, Literal
 from biasbound.pipeline.digests import content_digest, data_digest
 from biasbound.pipeline.fingerprint import code_fingerprint
 
-# The workflow targets that collect reports. `figures` also takes every report with a figure.
-Target = Literal["table1", "table2", "bounds", "figures"]
+# The workflow targets that collect reports. `all` takes every one.
+Target = Literal["all", "table1", "table2", "bounds", "figures"]
 KEY_LENGTH = 16
 
 

@@ -6,7 +6,7 @@ import re
 import textwrap
 import unicodedata
 
-from biasbound.report.table import Cell, Table
+from biasbound.report.table import Table, as_cell
 
 _LATEX_ESCAPES = {
     **{character: f"\\{character}" for character in "#$%&_{}"},
@@ -28,7 +28,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 def as_csv(table: Table, label: str = "") -> str:
     """Unrounded numbers. A reduced run's `label` gets a column, as a CSV has no notes."""
-    rows = [[_as_cell(cell) for cell in row] for row in table.rows]
+    rows = [[as_cell(cell) for cell in row] for row in table.rows]
     extras = [
         list(dict.fromkeys(name for row in rows for name in row[column].extra))
         for column in range(len(table.columns))
@@ -49,7 +49,7 @@ def as_csv(table: Table, label: str = "") -> str:
 
 def as_markdown(table: Table, label: str = "") -> str:
     rule = ["---:" if numeric else "---" for numeric in _numeric_columns(table)]
-    body = [[markdown_text(_as_cell(cell).text) for cell in row] for row in table.rows]
+    body = [[markdown_text(as_cell(cell).text) for cell in row] for row in table.rows]
     grid = [[*map(markdown_text, table.columns)], rule, *body]
     blocks = [
         f"**{markdown_text(label)}**" if label else "",
@@ -64,7 +64,7 @@ def as_latex(table: Table, label: str = "") -> str:
     """A float for \\input. It needs the packages booktabs and adjustbox."""
     alignment = "".join("r" if numeric else "l" for numeric in _numeric_columns(table))
     header = " & ".join(map(_latex_heading, table.columns))
-    body = [" & ".join(_latex_text(_as_cell(cell).text) for cell in row) for row in table.rows]
+    body = [" & ".join(_latex_text(as_cell(cell).text) for cell in row) for row in table.rows]
     lines = [
         r"% Needs \usepackage{booktabs,adjustbox}",
         r"\begin{table*}",
@@ -92,13 +92,9 @@ def markdown_text(text: str) -> str:
     return re.sub(special, r"\\\g<0>", " ".join(text.split()))
 
 
-def _as_cell(cell: Cell | str | None) -> Cell:
-    return cell if isinstance(cell, Cell) else Cell(cell or "")
-
-
 def _numeric_columns(table: Table) -> list[bool]:
     return [
-        any(_as_cell(row[column]).value is not None for row in table.rows)
+        any(as_cell(row[column]).value is not None for row in table.rows)
         for column in range(len(table.columns))
     ]
 

@@ -9,7 +9,7 @@ from biasbound.pipeline.atomic import write_text
 from biasbound.pipeline.context import JobContext
 from biasbound.report.formats import as_csv, as_latex, as_markdown
 from biasbound.report.style import save_figure, stamp, styled
-from biasbound.report.table import Table
+from biasbound.report.table import Cell, Table, as_cell
 
 
 class Sheet:
@@ -27,7 +27,16 @@ class Sheet:
     def table(self, name: str, table: Table) -> None:
         for suffix, write in ((".csv", as_csv), (".md", as_markdown), (".tex", as_latex)):
             write_text(self._folder / f"{name}{suffix}", write(table, self._label))
-        self._items.append({"kind": "table", "name": name, "caption": table.caption})
+        rows = [[as_cell(cell) for cell in row] for row in table.rows]
+        self._items.append(
+            {
+                "kind": "table",
+                "name": name,
+                **{key: getattr(table, key) for key in ("caption", "columns", "notes")},
+                "rows": [[cell.text for cell in row] for row in rows],
+                "compared": _compared_cells(table, rows),
+            }
+        )
 
     def figure(self, name: str, figure: Figure, caption: str) -> None:
         if self._label:
@@ -35,6 +44,21 @@ class Sheet:
         for suffix in (".pdf", ".png"):
             save_figure(figure, self._folder / f"{name}{suffix}")
         self._items.append({"kind": "figure", "name": name, "caption": caption})
+
+
+def _compared_cells(table: Table, rows: list[list[Cell]]) -> list[dict[str, Any]]:
+    named = [dict(zip(table.columns, row, strict=True)) for row in rows]
+    return [
+        {
+            "row": ", ".join(row[key].text for key in table.keys),
+            "column": column,
+            "text": row[column].text,
+            "value": row[column].value,
+        }
+        for row in named
+        for column in table.compared
+        if row[column].value is not None
+    ]
 
 
 def fill_sheet(job: JobContext, draw: Callable[[Sheet], None]) -> None:

@@ -19,17 +19,26 @@ class Cell:
 
 @dataclass(frozen=True)
 class Table:
-    """All text is plain: the writers escape it. `None` is an empty cell."""
+    """All text is plain: the writers escape it. `None` is an empty cell.
+
+    A run is compared with the reference in the columns `compared`, its rows matched by `keys`.
+    """
 
     caption: str
     columns: Sequence[str]
     rows: Sequence[Sequence[Cell | str | None]]
     notes: Sequence[str] = ()
+    keys: Sequence[str] = ()
+    compared: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         for row in self.rows:
             if len(row) != len(self.columns):
                 raise ValueError(f"a row has {len(row)} cells for {len(self.columns)} columns")
+
+
+def as_cell(cell: Cell | str | None) -> Cell:
+    return cell if isinstance(cell, Cell) else Cell(cell or "")
 
 
 def worded(value: float, digits: int = 3) -> str:

@@ -1,0 +1,145 @@
+# The papers' settings. A file given with --configfile changes only the keys that it names; see
+# workflow/presets/ for examples and docs/configuration.md for what each change reruns.
+
+run: paper # tables and figures go to results/RUN/
+label: "" # printed on every table and figure; say here that a run is reduced
+private: false # true keeps this run's artifacts out of DVC snapshots
+seed: 0 # of every hypothesis, model and draw; a task's own seed is among its options
+mirror: null # a folder or URL that replaces the datasets' hosts; default: $BIASBOUND_MIRROR
+
+# How work is spread over the hardware. Changing these reruns nothing.
+execution:
+  device: auto # auto: CUDA when there is a GPU, else the CPU; or cpu, or cuda
+  cluster: false # true: jobs go to a scheduler, so this machine's hardware is ignored
+  jobs_per_gpu: 1 # local jobs that may share a GPU
+  networks_per_job: null # default: 10 on a CPU, 100 on a GPU
+  memory_gb: null # for all local jobs together, and the most for one; default: 90% of the machine's
+
+# Each task is a row of the tables. Its keys:
+#   enabled    false: nothing is fetched or trained, and its cells read "not run"
+#   title      the row's name
+#   target     the test MSE that counts as generalizing
+#   loader     a built-in task, with `options` (docs/datasets.md)
+#   files      or your own data (docs/configuration.md)
+#   bandwidth  in place of kernel.bandwidth
+#   descent    the schedule of Algorithm 1; `snapshots` are the epochs of Figure 4
+#   models     those of zoo.models to train and measure
+#   dropout    whether to compare the dropout space with retraining
+tasks:
+  pendulum:
+    title: Pendulum
+    target: 0.001
+    loader: pendulum
+    options: {train: 10000, test: 100, seed: 0}
+    descent: {alpha_rate: 1.0e-3, a_rate: 1.0e-4, batch_size: 64, group_size: 1024, epochs: 500}
+  mnist:
+    title: MNIST
+    target: 0.001
+    loader: mnist
+    descent:
+      {alpha_rate: 1.0e-4, a_rate: 1.0e-5, batch_size: 128, group_size: 2048, epochs: 20, snapshots: [5, 10, 15]}
+    models: [linear, fully_connected, lenet, cnn]
+    dropout: true
+  cifar10:
+    title: CIFAR-10
+    target: 0.01
+    loader: cifar10
+    descent: {alpha_rate: 1.0e-3, a_rate: 1.0e-4, batch_size: 64, group_size: 1024, epochs: 20}
+    models: [linear, fully_connected, lenet, cnn]
+    dropout: true
+  omniglot:
+    title: Omniglot
+    target: 0.01
+    loader: omniglot
+    options: {train: 10000, test: 100, seed: 0, match: character, resolution: 28}
+    descent: {alpha_rate: 1.0e-4, a_rate: 1.0e-5, batch_size: 10, group_size: 100, epochs: 1}
+    models: [linear, fully_connected, prototypical]
+  svhn: # the paper uses it in Table 2 only, and gives no schedule for Algorithm 1
+    title: SVHN
+    target: 0.01
+    loader: svhn
+    models: [linear, fully_connected, lenet, cnn]
+  imagenet: # the paper names its preprocessing and gives no result
+    enabled: false
+    title: ImageNet
+    target: 0.1 # with 1,000 classes even a constant has an MSE of 0.001: choose a lower one
+    loader: imagenet
+    options: {train_folder: imagenet/train, test_folder: imagenet/val}
+
+# The kernel space, solved exactly. See docs/kernel-space.md.
+kernel:
+  kernel: gaussian # or laplace, matern32, matern52
+  bandwidth: 1.0 # or median: the median distance between training points
+  noise: 0.0 # added to the diagonal of the training kernel
+  solver: auto # or screened, dense
+  precision: auto # or float32, float64
+  train_points: null # use only the first so many; the tables then say so
+  test_points: null
+  curve_shares: [0.001, 0.003, 0.01, 0.03, 0.1, 0.3] # of the training points, for the curve of bits
+  curve_test_points: 1000 # that curve uses at most so many test points
+
+# The paper's route to the kernel space: Algorithm 1, sampled hypotheses and a fit.
+descent:
+  enabled: true
+  optimizer: adam # as in the authors' code; or sgd, as in their text
+  hypotheses: 100000
+  test_points: null # a cap; its time and memory are nearly proportional to the test points
+
+# The network space. See docs/network-space.md.
+network:
+  count: 100 # raising it trains only the new networks
+  width: 512
+  depth: 9 # hidden-to-hidden layers
+  epochs: 10
+  batch_size: 128
+  learning_rate: 0.001
+  precision: auto # bfloat16 for classification where the hardware has it; or float32, bfloat16
+  sampler: fast # or plain, the reference loop
+  censor: 0.2 # the share of worst losses that the second, censored fit only counts
+
+# The dropout space: one network as above, and a hypothesis for each mask.
+dropout:
+  rate: 0.1
+  masks: 100
+
+# Models for Table 2, like for like. `factory(input_shape, outputs)` returns a torch.nn.Module.
+# An entry may also set epochs, batch_size, learning_rate and weight_decay.
+zoo:
+  runs: 3 # seeded trainings of each model
+  most_epochs: null # a cap on every model's epochs
+  models:
+    linear: {title: Linear, factory: "biasbound.spaces.zoo.linear:build"}
+    fully_connected: {title: Fully connected, factory: "biasbound.spaces.zoo.fully_connected:build"}
+    lenet: {title: LeNet-5, factory: "biasbound.spaces.zoo.lenet:build"}
+    cnn: {title: Small CNN, factory: "biasbound.spaces.zoo.cnn:build"}
+    prototypical: {title: Prototypical, factory: "biasbound.spaces.zoo.prototypical:build"}
+
+# Figure 3 and Theorem 2: the fit's error, with an exact kernel law as the truth.
+estimator_error:
+  enabled: true
+  task: mnist # a row of `tasks`
+  test_points: 100 # the law is that of the first so many
+  counts: [30, 100, 300, 1000, 3000, 10000, 30000, 100000] # hypotheses in a sample
+  trials: 100 # samples of each size
+
+# How far does a chi-squared fit to 100 losses hold? Tested on a network small enough to train
+# a million times, against brute force and a rare-event estimator. See docs/rare-events.md.
+rare:
+  enabled: true
+  task: mnist # a row of `tasks`
+  train: 2048 # at most this many of its first training points
+  test: 1000 # and of its test points
+  pool: 4 # average over squares of this many pixels a side; 1 for none
+  width: 16
+  depth: 1 # hidden-to-hidden layers
+  epochs: 4
+  batch_size: 64
+  learning_rate: 0.01
+  brute_force: 1000000 # independent trainings
+  bits: [2, 4, 6, 8, 10, 13, 16, 20] # the tables' rows; the estimator goes to the deepest
+  chains: 100 # Markov chains at each level of the estimator
+  moves: 10 # trainings in each chain
+  repeats: 16 # independent repeats, whose spread gives the standard error
+  fit_size: 100 # losses in each fit, as in the paper
+  fit_sets: 100 # disjoint sets of that size, taken from the brute-force losses
+  censor: 0.2 # the share of worst losses that the censored fit only counts

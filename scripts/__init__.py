@@ -1,0 +1,1 @@
+"""Entry points of the workflow rules, run as `python -m scripts.NAME`."""

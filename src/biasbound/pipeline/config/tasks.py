@@ -1,0 +1,82 @@
+"""The `tasks` section: each entry is a row of the tables."""
+
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import model_validator
+
+from biasbound.pipeline.config.section import Count, Name, Positive, Section, Share, Whole
+from biasbound.tasks.registry import registration
+
+
+class TaskOptions(Section):
+    """Every option of a built-in loader. Each loader takes some of them."""
+
+    train: Count | None = None
+    test: Count | None = None
+    held_out: Count | None = None
+    seed: Whole | None = None
+    match: Literal["character", "alphabet"] | None = None
+    resolution: Count | None = None
+    train_folder: Path | None = None
+    test_folder: Path | None = None
+
+
+class OwnFiles(Section):
+    """The arguments of `load_files`."""
+
+    train: Path
+    test: Path | None = None
+    label: str | list[str] | None = None
+    kind: Literal["classification", "regression"] | None = None
+    test_share: Share | None = None
+    seed: Whole | None = None
+    standardise: bool | None = None
+    ignore: list[str] | None = None
+    header: bool | None = None
+    separator: str | None = None
+    decimal: Literal[".", ","] | None = None
+    encoding: str | None = None
+    image_size: Count | None = None
+
+
+class DescentSchedule(Section):
+    alpha_rate: Positive
+    a_rate: Positive
+    batch_size: Count
+    group_size: Count
+    epochs: Count
+    snapshots: list[Count] = []
+
+    @model_validator(mode="after")
+    def _snapshots_are_reached(self) -> Self:
+        if any(epoch > self.epochs for epoch in self.snapshots):
+            raise ValueError(f"snapshots must not exceed epochs, which is {self.epochs}")
+        return self
+
+
+class TaskConfig(Section):
+    enabled: bool = True
+    title: str | None = None
+    target: Positive
+    loader: str | None = None
+    options: TaskOptions = TaskOptions()
+    files: OwnFiles | None = None
+    bandwidth: Positive | Literal["median"] | None = None
+    descent: DescentSchedule | None = None
+    models: list[Name] = []
+    dropout: bool = False
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if (self.loader is None) == (self.files is None):
+            raise ValueError("give either loader, for a built-in task, or files, for your own")
+        if self.loader is not None:
+            registration(self.loader)
+        elif self.options != TaskOptions():
+            raise ValueError("options belong to a loader; files has its own keys")
+        return self
+
+    def arguments(self) -> dict[str, Any]:
+        """For the loader. Keys that are not set keep the loader's defaults."""
+        return (self.files or self.options).model_dump(mode="json", exclude_none=True)

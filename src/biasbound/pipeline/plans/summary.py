@@ -1,0 +1,24 @@
+"""The last report: this run beside the reference run."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from biasbound.pipeline.context import RECORD
+from biasbound.pipeline.job import Job, report
+from biasbound.pipeline.records import read_record
+
+REFERENCE = Path("results/reference")
+
+
+def job(reports: Sequence[Job]) -> Job:
+    records = (REFERENCE / each.name / RECORD for each in reports)
+    reference = {
+        item["name"]: item["compared"]
+        for record in records
+        if record.exists()
+        for item in read_record(record)["items"]
+        if item.get("compared")
+    }
+    inputs = {f"report/{each.name}": each for each in reports}
+    entry = "biasbound.report.comparison:draw"
+    return report("comparison", entry, inputs, ("all",), {"reference": reference})

@@ -1,0 +1,17 @@
+"""The paper's Algorithm 1: the kernel space by gradient descent."""
+
+from biasbound.errors import ConvergenceError
+from biasbound.pipeline.context import JobContext
+from biasbound.pipeline.stages.bits.kernel_setup import capped_task, kernel_arguments
+from biasbound.spaces.kernel.descent import DescentSolver
+
+
+def run(job: JobContext) -> None:
+    task, checkpoint = capped_task(job), job.folder / "checkpoint.npz"
+    solver = DescentSolver(**kernel_arguments(job, task))
+    try:
+        laws = solver.loss_laws(task, [*job.settings["snapshots"], solver.epochs], checkpoint)
+        job.write({"laws": {epoch: law.to_record() for epoch, law in laws.items()}})
+    except ConvergenceError as error:  # a finding about the method, for the table to show
+        job.write({"failure": str(error)})
+    checkpoint.unlink(missing_ok=True)

@@ -1,0 +1,29 @@
+"""The task and the kernel that a kernel stage's settings describe."""
+
+from typing import Any
+
+from biasbound.pipeline.context import JobContext
+from biasbound.pipeline.stages.task_file import input_task
+from biasbound.spaces.kernel.bandwidth import median_distance
+from biasbound.tasks.task import Task
+
+_LIBRARIES_MB = 800
+
+
+def capped_task(job: JobContext) -> Task:
+    task, settings = input_task(job), job.settings
+    return task.subset(
+        min(task.n_train, settings["train_points"] or task.n_train),
+        min(task.n_test, settings["test_points"] or task.n_test),
+    )
+
+
+def kernel_arguments(job: JobContext, task: Task) -> dict[str, Any]:
+    """On the CPU the solver keeps to the memory that the job was granted."""
+    arguments = {**job.settings["space"], "device": job.device}
+    if arguments["bandwidth"] == "median":
+        arguments["bandwidth"] = median_distance(task.x_train)
+    if job.device == "cpu" and job.memory_mb:
+        held = task.x_train.nbytes + task.x_test.nbytes + _LIBRARIES_MB * 1e6
+        arguments["memory"] = max(job.memory_mb * 1e6 - held, 1e8)
+    return arguments

@@ -1,0 +1,105 @@
+"""From the published figure to ours, on the same losses, one change at a time."""
+
+from biasbound.pipeline.records import Record
+from biasbound.report.bits import cells
+from biasbound.report.sheet import Sheet
+from biasbound.report.table import NOT_RUN, Cell, Table, exactly, whole, worded
+
+_SHARED_STEPS = (
+    "1. SciPy's default fit (nats)",
+    "2. In bits",
+    "3. Converged fit",
+    "4. Exact tail",
+)
+_SHARED_NOTE = (
+    "Step 1 follows the authors' code: SciPy's fit from its default start, and SciPy's tail, or "
+    "Sankaran's and Chernoff's where that is infinite. Each later step changes one thing."
+)
+
+
+def kernel_bridge(sheet: Sheet) -> Table:
+    titles, descents = sheet.settings["titles"], sheet.records("descent")
+    rows: list[list[Cell | str | None]] = []
+    notes = []
+    for name, descent in descents.items():
+        start = [titles[name], whole(descent["n_test"]), _published(sheet, name, "kernel")]
+        if "failure" in descent:
+            rows.append([*start, *["diverged"] * 5, cells.bits(descent["exact_bits"])])
+            notes += cells.titled(titles[name], [descent["failure"]])
+            continue
+        steps = [cells.bits(step["value"]) for step in descent["bridge"]]
+        if "estimate" in descent:
+            steps[-1] = cells.fitted(descent["estimate"])
+        rows.append(
+            [*start, *steps, cells.bits(descent["own_bits"]), cells.bits(descent["exact_bits"])]
+        )
+        notes += cells.titled(titles[name], _descent_remarks(descent))
+    rows += [
+        [titles[name], None, _published(sheet, name, "kernel"), *[NOT_RUN] * 6]
+        for name in sheet.settings["published"]
+        if name not in descents
+    ]
+    return Table(
+        "The kernel space, from the published figure to the exact one, in bits except for step 1.",
+        ("Task", "Test points", "Published", *_SHARED_STEPS, "5. Exact law", "6. Exact solver"),
+        rows,
+        [
+            _SHARED_NOTE,
+            "Steps 1 to 4 fit hypotheses drawn after Algorithm 1. Step 5 takes the law that they "
+            "were drawn from, and step 6 replaces Algorithm 1 by a factorisation.",
+            cells.EXTRAPOLATION_NOTE,
+            *notes,
+            *cells.departure_notes(sheet, "kernel", "descent"),
+        ],
+    )
+
+
+def network_bridge(sheet: Sheet) -> Table:
+    titles = sheet.settings["titles"]
+    rows, notes = [], []
+    for name, network in sheet.records("network").items():
+        steps = [cells.bits(step["value"]) for step in network["bridge"]]
+        start = [
+            titles[name],
+            whole(network["fit"]["sample_size"]),
+            _published(sheet, name, "network"),
+        ]
+        rows.append(
+            [*start, *steps, cells.fitted(network["fit"]), cells.fitted(network["censored"])]
+        )
+        notes += cells.titled(titles[name], (step["note"] for step in network["bridge"]))
+    last = ("4, failed networks apart (Table 1)", "4, worst losses censored")
+    return Table(
+        "The network space, from the published figure to ours, in bits except for step 1.",
+        ("Task", "Networks", "Published", *_SHARED_STEPS, *last),
+        rows,
+        [
+            _SHARED_NOTE,
+            "Trained networks have no exact law, so there are no steps 5 and 6. The last two columns "
+            "count diverged and collapsed networks instead of fitting them.",
+            cells.EXTRAPOLATION_NOTE,
+            *notes,
+            *cells.departure_notes(sheet, "network"),
+        ],
+    )
+
+
+def _published(sheet: Sheet, task: str, space: str) -> Cell | None:
+    return exactly(sheet.settings["published"].get(task, {}).get(space))
+
+
+def _descent_remarks(descent: Record) -> list[str]:
+    details, scipy = descent["details"], descent["bridge"][0]
+    remarks = [
+        f"After epoch {details['epoch']}, Algorithm 1's relative residuals are "
+        f"{worded(details['alpha_residual'], 2)} (alpha) and {worded(details['a_residual'], 2)} (A), "
+        f"and its mean loss is {worded(descent['mean'], 4)} against the exact "
+        f"{worded(descent['exact_mean'], 4)}. Repairing its covariance changed it by a relative "
+        f"{worded(details['repair']['relative_change'], 2)}."
+    ]
+    if descent["scipy_spread"] is not None:
+        remarks.append(
+            f"SciPy's fit has df = {worded(scipy['df'])}, nc = {worded(scipy['nc'])} and a standard "
+            f"deviation of {worded(descent['scipy_spread'])}; the losses' is {worded(descent['spread'])}."
+        )
+    return [*remarks, *(step["note"] for step in descent["bridge"])]

@@ -1,0 +1,29 @@
+"""Figures of the network space: histograms with their fits, and how well those fit."""
+
+from biasbound.report.bits.histograms import draw_histograms
+from biasbound.report.sheet import Sheet
+from biasbound.report.style import COLOURS, GREY, MARKERS, literal, panels
+
+_FITS = {"fit": "Fit", "censored": "Censored fit"}
+
+
+def draw(sheet: Sheet) -> None:
+    spaces = sheet.records("network")
+    caption = "Test losses of the trained networks that were fitted, with the fitted laws."
+    draw_histograms(sheet, "network_histograms", spaces, _FITS, caption)
+    fitted = {task: space["quantiles"] for task, space in spaces.items() if space["quantiles"]}
+    if not fitted:
+        return
+    figure, axes = panels(len(fitted))
+    for panel, (task, quantiles) in zip(axes, fitted.items(), strict=True):
+        observed = quantiles["observed"]
+        for index, (key, expected) in enumerate(quantiles["fitted"].items()):
+            style = {"color": COLOURS[index], "markerfacecolor": "none", "markeredgewidth": 0.7}
+            panel.plot(expected, observed, MARKERS[index], label=_FITS[key], **style)
+        panel.axline((observed[0], observed[0]), slope=1, color=GREY, linewidth=0.8)
+        panel.set(title=literal(sheet.settings["titles"][task]))
+        panel.set(xlabel="Quantile of the fitted law (MSE)", ylabel="Observed test MSE")
+        panel.locator_params(nbins=5)
+        panel.legend()
+    caption = "Goodness of fit: the networks' losses against the fitted quantiles. A true law lies on the line."
+    sheet.figure("network_goodness_of_fit", figure, caption)

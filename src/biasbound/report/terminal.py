@@ -1,0 +1,42 @@
+"""What a finished run prints: the comparison with the reference, Table 1, and where the rest is."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from biasbound.pipeline.context import RECORD
+from biasbound.pipeline.records import Record, read_record
+from biasbound.report.table import NOT_RUN
+
+
+def show(results: Path, reports: Sequence[str]) -> None:
+    console = Console(markup=False, highlight=False, emoji=False)
+    console.width = max(console.width, 100)
+    sheets = {name: read_record(results / name / RECORD) for name in reports}
+    comparison, table1 = (sheets[name]["items"][0] for name in ("comparison", "table1"))
+    if comparison["rows"]:
+        _print_table(console, comparison, [comparison["columns"], *comparison["rows"]])
+    # Table 1 is too wide for a terminal, so tasks become columns.
+    measured = [row for row in table1["rows"] if row[-1] != NOT_RUN]
+    _print_table(console, table1, list(zip(table1["columns"], *measured, strict=True)))
+    console.print(f"\n{sheets['table1']['label']}".rstrip())
+    console.print("Tables (CSV, Markdown, LaTeX) and figures (PDF, PNG):")
+    for name, sheet in sheets.items():
+        items = ", ".join(dict.fromkeys(item["name"] for item in sheet["items"]))
+        console.print(f"  {results / name}/: {items}", soft_wrap=True)
+
+
+def _print_table(console: Console, item: Record, grid: Sequence[Sequence[str]]) -> None:
+    table = Table(box=box.SIMPLE_HEAD)
+    for heading in grid[0]:
+        table.add_column(Text(heading), overflow="fold")
+    for row in grid[1:]:
+        table.add_row(*map(Text, row))
+    console.print(f"\n{item['caption']}")
+    console.print(table)
+    for note in item["notes"]:
+        console.print(note)

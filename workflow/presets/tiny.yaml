@@ -1,0 +1,24 @@
+# Every rule once, on as little as it can run on. For tests: its numbers mean nothing.
+run: tiny
+label: "Reduced run (tiny preset): for tests only."
+private: true
+
+tasks:
+  pendulum: {enabled: false, options: {train: 100, test: 10}, descent: null}
+  mnist:
+    title: MNIST sample
+    loader: mnist-5k
+    options: {train: 200, test: 20}
+    descent: {epochs: 2, snapshots: [1]}
+    models: [linear]
+  cifar10: {enabled: false}
+  omniglot: {enabled: false}
+  svhn: {enabled: false}
+
+kernel: {curve_shares: [0.5]}
+descent: {hypotheses: 100}
+network: {count: 8, width: 16, depth: 1, epochs: 3, batch_size: 20, learning_rate: 0.01}
+dropout: {masks: 8}
+zoo: {runs: 1, most_epochs: 2}
+estimator_error: {counts: [30, 100], trials: 3}
+rare: {train: 32, test: 16, pool: 1, width: 4, epochs: 1, batch_size: 16, brute_force: 100, bits: [3], chains: 4, moves: 2, repeats: 4, fit_size: 20, fit_sets: 1}

@@ -1,0 +1,23 @@
+rule job:
+    """The pattern of every rule that makes an artifact. It matches nothing itself."""
+    input:
+        door.inputs,
+    output:
+        "{folder}/.done",
+    log:
+        "logs/{folder}.log",
+    wildcard_constraints:
+        folder=door.folders("job"),
+    conda:
+        "../../envs/environment.yaml"
+    threads: door.threads
+    resources:
+        mem_mb=door.memory_mb,
+        runtime=door.minutes,
+        gpu=door.gpus,
+    params:
+        python=door.python,
+        order=door.order,
+    shell:
+        "{params.python:q} -m scripts.run_job {params.order:q} {threads} {resources.mem_mb}"
+        " 2>&1 | tee {log:q}"
