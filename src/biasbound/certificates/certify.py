@@ -165,8 +165,9 @@ def _network(model: Model) -> ReluNetwork:
 
 def _centre(model: Model, prior: Model | None) -> ReluNetwork | None:
     if prior is None:
-        is_module = isinstance(model, nn.Module)
-        return ReluNetwork.from_sequential(model, zeroed=True) if is_module else None
+        if isinstance(model, ReluNetwork):
+            return None
+        return ReluNetwork.from_sequential(model, zeroed=True)  # keeps added identity layers
     try:
         centre = _network(prior)
     except ModelError as error:

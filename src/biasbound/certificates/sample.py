@@ -65,14 +65,16 @@ class Sample:
         device = network.device
         self._block = max(64, _BLOCK_ENTRIES[device.type] // max(network.widths))
         room = min(_MAX_KEPT_BYTES[device.type], free_memory(device) // 4)
-        fits = 8 * len(self) * sum(network.widths[1:]) <= room
-        self._kept = list(self._compute()) if fits else None
+        self._fits = 8 * len(self) * sum(network.widths[1:]) <= room
+        self._kept: list[Activations] = []
 
     def __len__(self) -> int:
         return len(self.y)
 
     def blocks(self) -> Iterator[Activations]:
-        return self._compute() if self._kept is None else iter(self._kept)
+        if self._fits and not self._kept:
+            self._kept = list(self._compute())
+        return iter(self._kept) if self._fits else self._compute()
 
     def subset(self, count: int) -> Activations:
         """At most `count` points, spread over the sample and the same on every call."""

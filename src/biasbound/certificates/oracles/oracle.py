@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import ClassVar, NamedTuple
 
+import torch
 from torch import Tensor
 
 from biasbound.certificates.grid import Setting
@@ -23,8 +24,8 @@ class Verdict(NamedTuple):
 class Oracle(ABC):
     """An alarm, and a proof of how seldom it rings near one network.
 
-    For each setting the alarm is a function of a network and a point, fixed before the sample. If
-    any network u errs on the point, the alarm must ring on u + D with probability 1 - p or more.
+    For each setting the alarm is a function of a network and a point with values in [0, 1], fixed
+    before the sample. If any network u errs on the point, its mean on u + D must be 1 - p or more.
     """
 
     # An oracle with the same alarm that never proves more. Its best setting is tried too.
@@ -40,7 +41,7 @@ class Oracle(ABC):
 
     @abstractmethod
     def prove(self, points: Activations, setting: Setting) -> Verdict:
-        """q >= P(the alarm rings on w + D) for each point."""
+        """q >= the alarm's mean on w + D, for each point."""
 
     def guess(self, points: Activations, setting: Setting) -> Tensor:
         """Roughly `prove`'s q, and sooner. It guides the search and enters no certificate."""
@@ -48,3 +49,10 @@ class Oracle(ABC):
 
     def check_moved(self, moved: Sequence[bool]) -> None:  # noqa: B027
         """Raise if the oracle has no proof for noise in the layers that left the prior."""
+
+    def dimension_ratios(self, kept: Sequence[Tensor], like: Tensor) -> Tensor:
+        """tau = sum_k |J_k| |J_{k-1}| / sum_k d_k d_{k-1}, from |J_1|, ..., |J_K|."""
+        widths = self.network.widths
+        sizes = [torch.full_like(like, widths[0]), *kept, torch.full_like(like, widths[-1])]
+        used = torch.stack([sizes[k] * sizes[k + 1] for k in range(len(widths) - 1)]).sum(0)
+        return used / sum(weight.numel() for weight in self.network.weights)

@@ -1,15 +1,13 @@
 """The sparse oracle with a set T that bounds the noise only along the network's own activations."""
 
-import math
-from functools import lru_cache
 from typing import ClassVar
 
-from scipy import special
 from torch import Tensor
 
 from biasbound.certificates.grid import Setting
 from biasbound.certificates.oracles.sparse import SparseOracle
-from biasbound.certificates.oracles.threshold import Slack, spectral_radius
+from biasbound.certificates.oracles.tails import chi_quantile, normal_quantile, spectral_radius
+from biasbound.certificates.oracles.threshold import Slack
 
 
 class PerInputOracle(SparseOracle):
@@ -42,14 +40,3 @@ class PerInputOracle(SparseOracle):
             length=slack(chi_quantile(units, q_each), chi_quantile(units, p_each)),
             entry=slack(normal_quantile(q_each / units), normal_quantile(p_each / units)),
         )
-
-
-def normal_quantile(chance: float) -> float:
-    """A number, not negative, that a standard Gaussian passes with at most this chance."""
-    return max(0.0, -float(special.ndtri(chance)))
-
-
-@lru_cache(maxsize=1024)
-def chi_quantile(dimensions: int, chance: float) -> float:
-    """The length that a standard Gaussian vector passes with this chance."""
-    return math.sqrt(special.chdtri(dimensions, chance))

@@ -4,7 +4,6 @@ Their alarm rings on v if some network u errs on the point and v - u lies in a s
 noise with probability 1 - p. Except with probability q, every such u for v = w + D is close to w.
 """
 
-import math
 from abc import abstractmethod
 from typing import Literal, NamedTuple
 
@@ -13,6 +12,7 @@ from torch import Tensor
 
 from biasbound.certificates.grid import Setting
 from biasbound.certificates.oracles.oracle import Oracle, Verdict
+from biasbound.certificates.oracles.tails import spectral_radius
 from biasbound.certificates.rounding import round_up
 from biasbound.certificates.sample import Activations
 
@@ -35,11 +35,6 @@ class Thresholds(NamedTuple):
 
     gamma: Tensor
     kept: list[Tensor]
-
-
-def spectral_radius(shape: tuple[int, int], chance: float) -> float:
-    """A standard Gaussian matrix has a larger spectral norm with probability `chance` at most."""
-    return math.sqrt(shape[0]) + math.sqrt(shape[1]) + math.sqrt(-2 * math.log(chance))
 
 
 class ThresholdOracle(Oracle):
@@ -85,19 +80,12 @@ class ThresholdOracle(Oracle):
             rows = torch.where(points.correct & (q > 10 * TYPICAL_Q))[0]
             rows = rows[self._clears_rows(points, rows, setting, TYPICAL_Q, "estimate")]
             q[rows[self._clears_rows(points, rows, setting, TYPICAL_Q, "tight")]] = TYPICAL_Q
-        return Verdict(q, self._dimension_ratios(first.kept, q))
+        return Verdict(q, self.dimension_ratios(first.kept, q))
 
     def _clears_rows(
         self, points: Activations, rows: Tensor, setting: Setting, q: float, effort: Effort
     ) -> Tensor:
         return self.clears(points[rows], setting, q, effort) if len(rows) else rows.bool()
-
-    def _dimension_ratios(self, kept: list[Tensor], like: Tensor) -> Tensor:
-        """tau = sum_k |J_k| |J_{k-1}| / sum_k d_k d_{k-1}."""
-        widths = self.network.widths
-        sizes = [torch.full_like(like, widths[0]), *kept, torch.full_like(like, widths[-1])]
-        used = torch.stack([sizes[k] * sizes[k + 1] for k in range(len(widths) - 1)]).sum(0)
-        return used / sum(weight.numel() for weight in self.network.weights)
 
 
 def _beats(points: Activations, thresholds: Thresholds) -> Tensor:

@@ -1,0 +1,72 @@
+"""Priors that see no data: random networks whose outputs are all zero."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from biasbound.certificates.network import ReluNetwork
+from biasbound.checks import positive_number, whole_number
+from biasbound.errors import SettingError
+
+
+def random_prior(
+    input_shape: tuple[int, ...],
+    width: int,
+    classes: int,
+    *,
+    mirrored: bool = False,
+    smoothness: float = 0.0,
+    window: float = 0.0,
+    threshold: float = 0.0,
+    seed: int = 0,
+) -> ReluNetwork:
+    """One hidden layer of random filters of length 1, with zero mean and the bias -`threshold`.
+
+    The output weights are zero, ready to be trained. If `mirrored`, units come in equal pairs with
+    opposite output weights, so that the hidden layer can be trained instead.
+
+    For images, whose last two axes are height and width, filters can be blurred over `smoothness`
+    pixels and confined to a Gaussian `window` of that many pixels around a random place.
+    """
+    width, classes = whole_number(width, "width"), whole_number(classes, "classes", minimum=2)
+    for name, value in (("smoothness", smoothness), ("window", window), ("threshold", threshold)):
+        positive_number(value, name, allow_zero=True)
+    if mirrored and width % 2:
+        raise SettingError(f"a mirrored prior needs an even width, not {width}")
+    if (smoothness or window) and len(input_shape) < 2:
+        raise SettingError(f"smoothness and window need images, not the shape {input_shape}")
+    generator = torch.Generator().manual_seed(whole_number(seed, "seed", minimum=0))
+    count = width // 2 if mirrored else width
+    filters = _filters(count, tuple(input_shape), smoothness, window, generator)
+    outputs = torch.zeros(classes, width)
+    if mirrored:
+        signs = torch.randint(2, (classes, count), generator=generator) * 2.0 - 1
+        filters, outputs = filters.repeat(2, 1), torch.cat([signs, -signs], 1) / math.sqrt(width)
+    bias = torch.full((width,), -threshold) if threshold else None
+    return ReluNetwork([filters, outputs], [bias, None])
+
+
+def _filters(
+    count: int, shape: tuple[int, ...], smoothness: float, window: float, generator: torch.Generator
+) -> Tensor:
+    filters = torch.randn(count, *shape, generator=generator)
+    envelope = torch.ones_like(filters)
+    for axis in (-2, -1) if smoothness or window else ():
+        pixels = torch.arange(shape[axis], dtype=torch.float32)
+        if smoothness:
+            blur = _bump(pixels[:, None] - pixels, smoothness)
+            filters = (filters.transpose(axis, -1) @ blur).transpose(axis, -1)
+        if window:
+            centres = torch.rand(count, 1, generator=generator) * (shape[axis] - 1)
+            bumps = _bump(pixels - centres, window).view(count, *[1] * (len(shape) - 1), -1)
+            envelope = envelope * bumps.transpose(axis, -1)
+    filters, envelope = (filters * envelope).flatten(1), envelope.flatten(1)
+    if filters.shape[1] > 1:  # what all inputs share would add to the noise and tell no class apart
+        filters = filters - envelope * filters.sum(1, keepdim=True) / envelope.sum(1, keepdim=True)
+    return torch.nn.functional.normalize(filters, dim=1)
+
+
+def _bump(offsets: Tensor, deviation: float) -> Tensor:
+    """A Gaussian, floored because products of subnormal numbers are slow."""
+    return torch.exp(-((offsets / deviation).square() / 2).clamp(max=15))
