@@ -23,8 +23,8 @@ from biasbound.errors import ConvergenceError
 # the trapezoid rule an analytic strip of pi/8, hence an error of exp(-2 pi (pi/8) / step) = 5e-15.
 _LEAN = math.pi / 8
 _STEP = 0.075
-_NODES_PER_BLOCK = 32
-_BLOCKS = 292  # the last one ends just before cosh overflows
+_FIRST_NODES = 34  # enough where the integrand is nearly Gaussian
+_MOST_NODES = 9_300  # cosh overflows soon after
 
 # Terms whose singularity is far from the path are summed as one power series.
 _SERIES_RADIUS = 0.25
@@ -127,9 +127,11 @@ class Inversion:
         unit = nearest * min(1.0, 2 / math.sqrt(curvature))
         closeness = unit / distances
 
-        total = 0.0
-        for block in range(_BLOCKS):
-            v = _STEP * (block * _NODES_PER_BLOCK + np.arange(_NODES_PER_BLOCK) + 0.5)
+        # Further nodes come in blocks: short ones if each node is dear, long ones if calls are.
+        block = 6 if len(shapes) > 1_000 else 48
+        total, start = 0.0, 0
+        for stop in range(_FIRST_NODES, _MOST_NODES, block):
+            v, start = _STEP * (np.arange(start, stop) + 0.5), stop
             path = 1j * math.cos(_LEAN) * np.sinh(v) - 2 * math.sin(_LEAN) * np.sinh(v / 2) ** 2
             tangent = 1j * math.cos(_LEAN) * np.cosh(v) - math.sin(_LEAN) * np.sinh(v)
             values = np.exp(_log_integrand(path, unit, closeness, shapes, pulls)) * tangent

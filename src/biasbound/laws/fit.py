@@ -19,7 +19,7 @@ MINIMUM_LOSSES = 6
 
 _SMALLEST_SPREAD = 1e-6  # of the losses, relative to their size
 _POOR_FIT = 1.1  # near the 1% point of Stephens' statistic for a gamma law with fitted parameters
-_CDF_NODES = 128
+_CDF_NODES = 32
 
 
 def fit_losses(losses: Any, method: str = "mle", censor: float = 0.0) -> "LossFit":
@@ -60,7 +60,7 @@ class LossFit(GeneralizedChi2):
             )
         self.losses, self.method, self.censored = losses, method, censored
         self._likelihood = Likelihood(losses, censored)
-        point = self._maximum if method == "mle" else self._likelihood.moments()
+        point = self._likelihood.maximum if method == "mle" else self._likelihood.moments()
         parameters = self._likelihood.parameters(point)
         super().__init__(parameters.scale, parameters.df, parameters.nc)
         self.df, self.nc, self.scale = parameters
@@ -78,7 +78,6 @@ class LossFit(GeneralizedChi2):
         if (target, level) not in self._intervals:
             ends = self._likelihood.extremes(
                 lambda parameters: math.asinh(_law(parameters).normal_score(target)),
-                self._maximum,
                 level,
             )
             bits = [self.bits(target), *(_law(end).bits(target) for end in ends)]
@@ -120,7 +119,7 @@ class LossFit(GeneralizedChi2):
         observed = self.losses[: len(self.losses) - self.censored]
         ranks = np.linspace(0, len(observed) - 1, _CDF_NODES).round().astype(int)
         nodes = np.unique(np.concatenate([observed[ranks], observed[:4], observed[-4:]]))
-        # Interpolation touches only the losses between the nodes, and there are none in 128.
+        # The normal score is nearly linear in ln x, so a few exact values give all the others.
         scores = PchipInterpolator(np.log(nodes / nodes[0]), self.normal_score(nodes))
         gaps = ndtr(scores(np.log(observed / nodes[0]))) * len(self.losses)
         gaps -= np.arange(len(observed))
@@ -143,10 +142,6 @@ class LossFit(GeneralizedChi2):
             sample = np.maximum(sample, 1e-12 * self.losses[0])
             larger += LossFit(sample, self.method, self.censored).ks_distance >= self.ks_distance
         return (larger + 1) / (draws + 1)
-
-    @cached_property
-    def _maximum(self) -> np.ndarray:
-        return self._likelihood.maximum()
 
     @cached_property
     def _without_one(self) -> list["LossFit"]:

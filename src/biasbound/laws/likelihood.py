@@ -11,20 +11,22 @@ because the law changes only to second order in nc near nc = 0, which would stra
 
 import math
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.polynomial import chebyshev
-from scipy.optimize import minimize
+from scipy.optimize import brentq, minimize
 from scipy.special import logsumexp, stdtrit
 
 from biasbound.errors import ConvergenceError
+from biasbound.laws.compression import compress
 from biasbound.laws.density import ncx2_logpdf
 
 _LARGEST_SPLIT = 1 - 1e-9  # df stays just above 0, where other libraries refuse it
 _STARTING_SPLITS = (0.0, 0.1, 0.5, _LARGEST_SPLIT)
 _DIFFERENCE = 1e-4
 _LOG_RANGE = 12.0
+_RESTARTS = 3
 
 # A double-exponential rule on (0, inf), for the probability above the censoring point.
 _TAIL_GRID = np.arange(-3.5, 4.6, 0.125)
@@ -63,7 +65,7 @@ class Likelihood:
         clipped = np.minimum(losses, losses[self.observed - 1])
         self.unit = float((clipped / clipped[-1]).mean() * clipped[-1])
         self._sample = clipped / self.unit
-        self._nodes, self._counts = _compress(self._sample[: self.observed])
+        self._nodes, self._counts = compress(self._sample[: self.observed])
 
         # The spread of a gamma law with this mean log, which an outlier moves less than a variance.
         deviations = self._sample - 1
@@ -90,37 +92,37 @@ class Likelihood:
         spread = math.log(squares.mean() / self._spread) / self._errors[1]
         return np.array([0.0, spread, min(share**2, _LARGEST_SPLIT)])
 
+    @cached_property
     def maximum(self) -> np.ndarray:
         """The best of the moment start and of several fixed splits, then freed and polished."""
-        starts = [self._climb(np.array([0.0, 0.0, split]), False) for split in _STARTING_SPLITS]
-        start = max([*starts, self.moments()], key=self._value)
+        start = max([*self._ridge, self.moments()], key=self._value)
         best = max(start, self._climb(start, True), key=self._value)
         if not math.isfinite(self._value(best)):
             raise ConvergenceError("no scaled chi-squared law gives these losses a likelihood")
         return best
 
     def extremes(
-        self, statistic: Callable[[Parameters], float], best: np.ndarray, level: float
+        self, statistic: Callable[[Parameters], float], level: float
     ) -> tuple[Parameters, Parameters]:
-        """Where `statistic` is least and greatest in the likelihood-ratio region around `best`."""
+        """Where `statistic` is least and greatest in the likelihood-ratio region."""
         # Exact for a normal mean, and tends to the chi-squared cut-off; wider for few losses.
         freedom = self.observed - 2
         drop = self.observed / 2 * math.log1p(stdtrit(freedom, (1 + level) / 2) ** 2 / freedom)
-        floor = self._value(best) - drop
-        corners = [self._climb(np.append(best[:2], end), False) for end in (0.0, _LARGEST_SPLIT)]
-        starts = [corner for corner in corners if self._value(corner) > floor]
-        if len(starts) < len(corners):
-            starts.append(best)
+        floor = self._value(self.maximum) - drop
+        starts = [self.maximum, *(ridge for ridge in self._ridge if self._value(ridge) > floor)]
 
         def value(point: np.ndarray) -> float:
             return statistic(self.parameters(point))
 
-        ends = []
-        for sign in (1.0, -1.0):
-            ranked = sorted(starts, key=lambda point: sign * value(point))
-            found = [self._push(value, sign, start, floor) for start in ranked]
-            ends.append(min([best, *found], key=lambda point: sign * value(point)))
-        return self.parameters(ends[0]), self.parameters(ends[1])
+        values = [value(start) for start in starts]
+        least = self._push(value, 1.0, starts[np.argmin(values)], floor)
+        greatest = self._push(value, -1.0, starts[np.argmax(values)], floor)
+        return self.parameters(least), self.parameters(greatest)
+
+    @cached_property
+    def _ridge(self) -> list[np.ndarray]:
+        """The best mean and spread at a few fixed splits, both boundaries among them."""
+        return [self._climb(np.array([0.0, 0.0, split]), False) for split in _STARTING_SPLITS]
 
     def _decode(self, points: np.ndarray) -> tuple[Any, ...]:
         mean = np.exp(points[..., 0] * self._errors[0])
@@ -168,39 +170,37 @@ class Likelihood:
         """Minimise sign * value from `start`, keeping the log-likelihood at `floor` or above."""
         here = value(start)
         slope = math.hypot(*(value(start + step) - here for step in np.eye(3)[:2])) or 1.0
-        result = minimize(
-            lambda point: sign * (value(point) - here) / slope,
-            start,
-            method="SLSQP",
-            bounds=list(zip(self._lowest, self._highest, strict=True)),
-            constraints={
-                "type": "ineq",
-                "fun": lambda point: self._value(point) - floor,
-                "jac": lambda point: self._value_and_gradient(point)[1],
-            },
-            options={"ftol": 1e-5, "eps": 1e-5, "maxiter": 100},
-        )
-        if not self._value(result.x) > floor - 1e-2:
-            raise ConvergenceError(f"the search for the interval failed: {result.message}")
-        return result.x
+
+        def objective(point: np.ndarray) -> float:
+            return sign * (value(point) - here) / slope
+
+        def slack(point: np.ndarray) -> float:
+            return self._value(point) - floor
+
+        found = [start]
+        for _ in range(_RESTARTS):  # rounding can stall a line search; a fresh start gets past it
+            result = minimize(
+                objective,
+                found[-1],
+                method="SLSQP",
+                bounds=list(zip(self._lowest, self._highest, strict=True)),
+                constraints={
+                    "type": "ineq",
+                    "fun": slack,
+                    "jac": lambda point: self._value_and_gradient(point)[1],
+                },
+                options={"ftol": 1e-4, "eps": 1e-4, "maxiter": 100},
+            )
+            found.append(_pull_inside(result.x, start, slack))
+            if result.success:
+                break
+        return min(found, key=objective)
 
 
-def _compress(sample: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Nodes and weights whose weighted sum of a log-density equals its sum over the sample.
-
-    A log-density is analytic in ln x, so Chebyshev interpolation reproduces it to rounding. The
-    cost of a fit then no longer depends on the number of losses.
-    """
-    logs = np.log(sample)
-    centre, half_width = (logs[-1] + logs[0]) / 2, (logs[-1] - logs[0]) / 2
-    size = 24 + int(12 * half_width)
-    if len(sample) <= size:
-        return sample, np.ones(len(sample))
-    positions = np.clip((logs - centre) / half_width, -1, 1)
-    sums, previous, current = np.empty(size), positions, np.ones(len(sample))
-    for degree in range(size):
-        sums[degree] = current.sum()
-        previous, current = current, 2 * positions * current - previous
-    sums[1:] *= 2
-    nodes = chebyshev.chebpts1(size)
-    return np.exp(centre + half_width * nodes), chebyshev.chebval(nodes, sums) / size
+def _pull_inside(
+    point: np.ndarray, inside: np.ndarray, slack: Callable[[np.ndarray], float]
+) -> np.ndarray:
+    if slack(point) > -1e-3:
+        return point
+    step = point - inside
+    return inside + step * brentq(lambda length: slack(inside + length * step), 0, 1, xtol=1e-6)
