@@ -147,7 +147,8 @@ def test_a_wrong_family_is_reported():
     )
     assert fit.ks_p_value(draws=19) == 0.05
     assert "poorly" in fit.estimate(100).warnings[0]
-    assert "plain count" in fit.estimate(np.sort(losses)[14]).warnings[-1]
+    more = fit_losses(np.repeat(losses, 10))
+    assert "plain count" in more.estimate(np.sort(losses)[14]).warnings[-1]
     assert fit_losses(draw(900, 0, 40)).ks_p_value(draws=19) > 0.05
 
 

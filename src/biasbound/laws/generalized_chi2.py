@@ -153,9 +153,13 @@ class GeneralizedChi2:
         low, high = self._excess_at(scores.min() - 0.1), self._excess_at(scores.max() + 0.1)
         if not 0 < low < high:
             return None
+
+        def scores_at(log_excess: np.ndarray) -> np.ndarray:
+            return np.array([self._score(excess) for excess in np.exp(log_excess)])
+
         domain = [math.log(low), math.log(high)]
         for degree in (16, 48, 144):
-            series = Chebyshev.interpolate(lambda y: [*map(self._score, np.exp(y))], degree, domain)
+            series = Chebyshev.interpolate(scores_at, degree, domain)
             if np.abs(series.coef[-4:]).max() < _SCORE_TOLERANCE:
                 log_excess, grid_scores = series.linspace(8192)
                 return np.exp(CubicSpline(grid_scores, log_excess)(scores))
