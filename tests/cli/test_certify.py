@@ -50,6 +50,12 @@ def test_the_certificate_is_the_librarys(command, device):
     assert (record["sample_error"], record["widths"]) == (0, [3, 5, 3])
     assert "i.i.d." in record["assumptions"][0]
     assert "output 1" in outcome.err
+    assert not record["warnings"]
+
+
+def test_a_prior_that_is_the_network_itself_is_flagged(command):
+    (record,) = command(f"{CERTIFY} --prior model.pt --json").records
+    assert "prior equals the network" in record["warnings"][0]
 
 
 def test_text_labels_need_the_order_of_the_outputs(command):

@@ -25,6 +25,7 @@ SAME = {
     "untidy lines": "\ufeff" + LINES.replace("\n", " \r\n\r\n"),
     "heading": "Test MSE\n" + LINES,
     "comments": "# run 7\n# 6 networks\n" + LINES,
+    "title and heading": "Losses of run 7\nloss\n" + LINES,
     "one row": ", ".join(map(str, LOSSES)),
     "one row of spaces": " ".join(map(str, LOSSES)),
     "savetxt": saved(np.savetxt, LOSSES, header="loss"),
@@ -37,12 +38,14 @@ SAME = {
     "json": json.dumps(LOSSES, indent=1),
     "json object": json.dumps({"name": "mlp", "losses": LOSSES}),
     "json records": RUNS.to_json(orient="records"),
+    "json object of records": json.dumps({"runs": RUNS.to_dict("records")}),
     "json lines": RUNS.to_json(orient="records", lines=True),
 }
 REFUSED = {
     "nan": (LINES.replace("0.0047", "nan"), "row 3.*--allow-diverged"),
     "negative": (LINES.replace("0.0047", "-0.0047"), "row 3.*negative"),
     "word": (LINES.replace("0.0047", "crashed"), "row 3.*'crashed' is not a number"),
+    "damaged first": ("0.004 # redone\n" + LINES, "row 1.*not a number"),
     "missing first": ("n/a\n" + LINES, "row 1.*missing"),
     "pandas missing": (pd.Series([*LOSSES, None], name="a").to_csv(index=False), "row 8.*missing"),
     "zero or header": (pd.Series(LOSSES).to_csv(index=False), "--header"),

@@ -66,6 +66,10 @@ SAME = {
     "minus signs": CLEAN.replace("-", "\u2212"),
     "title": "Penguins\n\n" + CLEAN,
     "padded title": "Penguins,2024,,,\n,,,,\n" + CLEAN,
+    "title with commas": "Penguins of 3 islands, north, east, west, south\n" + CLEAN,
+    "export details": "Date,2024-01-01\nRows,6\n\n" + CLEAN,
+    "spaces and decimal commas": written(grouped("", ","), delimiter=" "),
+    "two index levels": FRAME.set_axis(pd.MultiIndex.from_product([[0, 1], range(3)])).to_csv(),
     "comments": "# Exported: 2024-01-19\n# Source: a, b\n" + CLEAN,
     "commented header": "# " + CLEAN,
     "excel hint": "sep=;\n" + written(delimiter=";"),
@@ -116,6 +120,11 @@ def test_a_variant_gives_the_clean_task(name, save):
 def test_a_table_without_names_loses_no_row(content, label, save):
     task = load_files(save(content), save(content, "test.csv"), label=label)
     np.testing.assert_array_equal(task.x_train, X)
+
+
+def test_a_class_called_target_does_not_make_its_row_a_header(save):
+    with pytest.raises(BiasboundError, match="--label 5"):
+        load_files(save(written(header=None).replace("Adélie", "target")))
 
 
 def test_numpy_savetxt(tmp_path):
@@ -176,6 +185,7 @@ def test_a_fault_is_named(name, save):
         ("a;y\n1,234;u\n2,500;v\n", "1234 with --decimal . and 1.234", {"decimal": ","}, 1.234),
         ("w,400,y\n1.5,2,u\n2.5,3,v\n", "--no-header", {"header": True}, 1.5),
         ("1,2,3,4,5,y\n3,1,4,1,5,u\n2,7,1,8,2,v\n", "--no-header", {"header": True}, 3),
+        ("2019,2020,k\n" + "1.5,2,u\n2.5,3,v\n" * 2, "'k' in column 3", {"header": True}, 1.5),
         ("Run 1, final\na,y\n1.5,u\n2.5,v\n", "--skip-rows 1", {"skip_rows": 1}, 1.5),
         ("a,y\n1.5,NA\n2.5,EU\n", "--keep y", {"keep": "y"}, 1.5),
         ("n,a,y\nAl,1.5,u\nBo,2.5,v\n", "--ignore n", {"ignore": "N"}, 1.5),
@@ -222,6 +232,17 @@ def test_an_ignored_column_must_be_in_one_of_the_tables(save):
     assert load_files(train, test, label="species", ignore="extra").features == 4
     with pytest.raises(BiasboundError, match="--ignore 'mas' is not a column"):
         load_files(train, test, label="species", ignore=["extra", "mas"])
+
+
+def test_one_hot_features_from_pandas(save):
+    path = save(pd.get_dummies(FRAME).to_csv(index=False))
+    task = load_files(path, path, label="length")
+    np.testing.assert_array_equal(task.x_train[:, 3:], np.eye(3)[[0, 2, 1] * 2])
+
+
+def test_two_spellings_of_a_numeric_class_are_noted(save):
+    path = save("a,y\n1.5,1.1\n2.5,1.10\n3.5,2\n")
+    assert "1.1 and 1.10" in " ".join(load_files(path, path, kind="classification").notes)
 
 
 def test_several_label_columns_are_a_regression(save):

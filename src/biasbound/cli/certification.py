@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from biasbound.certificates.certificate import Certificate
 from biasbound.certificates.certify import certify
 from biasbound.cli.output import aligned, print_json, remark, say
 from biasbound.cli.weights import SavedNetwork, read_network
@@ -50,7 +51,7 @@ def certify_files(
     remark("note", notes)
 
     certificate = certify(saved.network, x, y, centre.network if centre else None, **settings)
-    warnings = _warnings(certificate.sample_error, y, certificate.vacuous and prior is None)
+    warnings = _warnings(certificate, y, has_prior=prior is not None)
     remark("warning", warnings)
     facts = {
         "Network": _diagram(saved),
@@ -59,7 +60,7 @@ def certify_files(
         "Error": f"{certificate.sample_error:.2%} of the {len(y):,} points in {points.file}",
         "Prior": str(prior or "zero weights"),
     }
-    caveats = "\n".join(["It holds only if (none of this can be checked):", *_bullets()])
+    caveats = "\n- ".join(["It holds only if (none of this can be checked):", *ASSUMPTIONS])
     if as_json:
         remark("note", [f"The network is {facts['Network']}.", f"Its error is {facts['Error']}."])
         about = {"widths": saved.network.widths, "layers": saved.layers, "activation": "relu"}
@@ -67,10 +68,6 @@ def certify_files(
         print_json(certificate.to_record() | about | said)
     else:
         say(f"{aligned(facts)}\n\n{certificate}\n\n{caveats}")
-
-
-def _bullets() -> list[str]:
-    return [f"- {assumption}" for assumption in ASSUMPTIONS]
 
 
 def _diagram(saved: SavedNetwork) -> str:
@@ -81,14 +78,22 @@ def _diagram(saved: SavedNetwork) -> str:
     )
 
 
-def _warnings(error: float, y: np.ndarray, lacks_prior: bool) -> list[str]:
-    guessing = 1 - np.bincount(y).max() / len(y)
+def _warnings(certificate: Certificate, y: np.ndarray, has_prior: bool) -> list[str]:
+    warnings = []
+    error, guessing = certificate.sample_error, 1 - np.bincount(y).max() / len(y)
     if error > 0 and error >= guessing / 2:
-        return [
+        warnings.append(
             f"The rebuilt network errs on {error:.1%} of the points, and always guessing the "
             f"commonest class on {guessing:.1%}. If yours did better, check the activation, the "
             "order of the columns and classes, and the scaling of the inputs."
-        ]
-    if lacks_prior:
-        return ["With a prior of zeros the bound is usually vacuous. Train one on other points."]
-    return []
+        )
+    if has_prior and not any(certificate.distances):
+        warnings.append(
+            "The prior equals the network, so the bound holds only if the network was not trained "
+            "on these points."
+        )
+    if certificate.vacuous and not has_prior:
+        warnings.append(
+            "With a prior of zeros the bound is often vacuous. Train one on other points."
+        )
+    return warnings

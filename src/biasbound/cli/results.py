@@ -1,7 +1,7 @@
 """Measured bits, and how `bits` and `tail` show them: as text, as JSON or in a figure."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -59,10 +59,6 @@ def check_request(targets: Sequence[float], plot: Path | None) -> None:
         raise SettingError(f"--plot {plot} cannot be written: {existing} is not a folder")
 
 
-def announce(notes: Iterable[str]) -> None:
-    remark("note", notes)
-
-
 def of_task(measured: Measured, task: Task) -> Measured:
     measured.name, measured.n_test = task.name, task.n_test
     sizes = {name: getattr(task, name) for name in ("n_train", "n_test", "features", "outputs")}
@@ -89,7 +85,7 @@ def present(measured: Measured, as_json: bool, plot: Path | None) -> None:
         from biasbound.cli.plot import draw
 
         draw(measured, plot)
-        announce([f"The figure is in {plot}."])
+        remark("note", [f"The figure is in {plot}."])
 
 
 def figures(bits: float) -> str:

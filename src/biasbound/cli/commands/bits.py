@@ -7,6 +7,7 @@ import typer
 
 from biasbound.cli import options
 from biasbound.cli.options import option
+from biasbound.cli.output import remark
 from biasbound.errors import SettingError
 
 _SPACE_OPTIONS = {
@@ -92,7 +93,7 @@ def bits(
         skip_rows=skip_rows,
         image_size=image_size,
     )
-    results.announce(task.notes)
+    remark("note", task.notes)
     if space == "kernel":
         from biasbound.cli.kernel_bits import measure_kernel_space
 

@@ -7,6 +7,7 @@ import typer
 
 from biasbound.cli import options
 from biasbound.cli.options import option
+from biasbound.cli.output import remark
 
 
 def tail(
@@ -45,7 +46,7 @@ def tail(
     results.check_request(target, plot)
     stated = TableFormat(header, separator, decimal, encoding, skip_rows)
     read = read_losses(losses, column, stated, allow_diverged=allow_diverged)
-    results.announce(read.notes)
+    remark("note", read.notes)
     measured = measure_losses(read.values, target, censor, constant_loss)
     measured.name = losses.name
     measured.record["notes"] = read.notes

@@ -97,6 +97,7 @@ class Rows:
         if sum(map(len, lines)) < _SAMPLE_CHARACTERS:
             lines += islice(content, SAMPLE_ROWS)
         commas_are_decimal = decimal == "," and not any('"' in line for line in lines)
+        commas_are_decimal |= bool(lines) and _has_spaced_decimal_commas(lines[-1])
         candidates = [mark for mark in _SEPARATORS if mark != "," or not commas_are_decimal]
         for group in (candidates, [" "]):
             agreement = {mark: _agreeing_lines(lines, mark) for mark in group}
@@ -110,6 +111,12 @@ def _prepared(lines: Iterable[str], separator: str) -> Iterable[str]:
         return (line.replace("\t", " ").strip() for line in lines)
     # A strict reader takes a space after a line's closing quotation mark for damage.
     return (line.rstrip(" \n") + "\n" for line in lines)
+
+
+def _has_spaced_decimal_commas(line: str) -> bool:
+    """As in '1,5 2,25': each of several words with a comma is one number."""
+    words = [word for word in line.split() if "," in word]
+    return len(words) > 1 and all(re.fullmatch(r"[+-]?\d+,\d+([eE].*)?", word) for word in words)
 
 
 def _agreeing_lines(lines: list[str], separator: str) -> int:

@@ -23,7 +23,10 @@ def parse_labels(
         check_finite(table, values[:, None], rows, [column])
         fractional = re.escape(table.decimal or ".") + "|[eE]"
         exact = np.abs(values).max() < _LARGEST_EXACT_INTEGER
-        if exact and not re.search(fractional, "".join(cells)):
+        is_whole = exact and not re.search(fractional, "".join(cells))
+        if exact and (kind == "classification" or (is_whole and kind is None)):
+            table.notes += _spelling_notes(cells, values)
+        if is_whole:
             return values.astype(np.int64)
         if exact or kind != "classification":
             return values
@@ -56,6 +59,15 @@ def check_finite(table: Table, values: np.ndarray, rows: np.ndarray, columns: li
 def normal_label(text: str) -> str:
     """macOS stores an accent as a letter of its own; that makes no other class."""
     return unicodedata.normalize("NFC", text.strip())
+
+
+def _spelling_notes(cells: list[str], values: np.ndarray) -> list[str]:
+    """1.1 and 1.10 are one number, but may be two codes."""
+    spellings: dict[float, str] = {}
+    for cell, value in dict(zip(map(str.strip, cells), values.tolist(), strict=True)).items():
+        if (other := spellings.setdefault(value, cell)) != cell:
+            return [f"The labels {other} and {cell} were taken as the same number."]
+    return []
 
 
 def _clean_texts(

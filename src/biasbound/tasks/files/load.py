@@ -119,6 +119,11 @@ def _check_classes(parts: list[Points]) -> list[str]:
         notes.append(
             f"Classes with a single point, perhaps mistyped: {len(lone):,}, such as "
             f"{classes[lone[0]].item()!r} ({train.where_label(firsts[lone[0]])})."
+            + (
+                " If they are measurements, pass --kind regression."
+                if classes.dtype.kind in "iuf"
+                else ""
+            )
         )
     spellings: dict[str, str] = {}
     for name in map(str, classes):

@@ -81,7 +81,7 @@ def _choose(columns: Sequence[Column], wanted: str | None, file: str) -> Column:
 
 
 def _from_table(source: Source, stated: TableFormat, wanted: str | None) -> Losses:
-    table = Table(source, stated, [wanted] if wanted else [])
+    table = Table(source, stated, [wanted] if wanted else _LOSS_NAMES)
     if wanted is None and not table.layout.has_header and table.has_one_row():
         cells = table.read(table.columns)
         row = cells.rows[0]
@@ -114,9 +114,10 @@ def _from_json(text: Text, wanted: str | None) -> Losses:
         lists = [key for key, value in content.items() if isinstance(value, list)]
         if not lists:
             raise DataError(f"{name} holds no list of losses")
-        key = _choose(_as_columns(lists), wanted, name).name
+        holds_records = len(lists) == 1 and any(isinstance(v, dict) for v in content[lists[0]])
+        key = lists[0] if holds_records else _choose(_as_columns(lists), wanted, name).name
         content, name = content[key], f"{name}, {key}"
-        wanted = None
+        wanted = wanted if holds_records else None
     if content and isinstance(content[0], dict) and content[0]:
         key = _choose(_as_columns(list(content[0])), wanted, name).name
         content = [item.get(key) if isinstance(item, dict) else None for item in content]

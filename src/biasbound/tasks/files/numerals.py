@@ -5,6 +5,8 @@ import re
 import numpy as np
 
 DECIMAL_MARKS = (".", ",")
+# As pandas and spreadsheets write one-hot features.
+TRUTH_VALUES = {"true": 1.0, "false": 0.0}
 _TYPOGRAPHY = str.maketrans(
     {"\u2212": "-", "\u00a0": " ", "\u202f": " ", "\u2009": " ", "\u2019": "'", "\uff0e": "."}
 )
@@ -39,7 +41,7 @@ def readings(cell: str) -> dict[str, float]:
 
 
 def is_number(cell: str) -> bool:
-    return any(parse_number(cell, mark) is not None for mark in DECIMAL_MARKS)
+    return bool(_GRAMMARS["."].fullmatch(cell) or readings(cell))
 
 
 def is_missing(cell: str) -> bool:

@@ -1,5 +1,6 @@
 """Labelled points from one or two paths, whatever their format."""
 
+import re
 from pathlib import Path
 
 from biasbound.errors import DataError, SettingError
@@ -44,6 +45,8 @@ def _read(path: str | Path, reading: Reading, like: Points | None) -> list[Point
         return read_npz_points(source)
     if source.format == "idx":
         return [read_idx_points(source)]
+    if re.match(rb'\s*(\[\s*[\[{]|\{\s*")', source.head):
+        raise DataError(f"{source.name} is JSON. Save the data as CSV or NPZ")
     return [read_table_points(source, reading, like if like and like.features else None)]
 
 

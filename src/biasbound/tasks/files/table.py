@@ -13,7 +13,13 @@ from biasbound.tasks.files import limits
 from biasbound.tasks.files.columns import Column
 from biasbound.tasks.files.dialect import Row, Rows, TableFormat
 from biasbound.tasks.files.layout import find_layout
-from biasbound.tasks.files.numerals import is_missing, parse_number, parse_plain, readings
+from biasbound.tasks.files.numerals import (
+    TRUTH_VALUES,
+    is_missing,
+    parse_number,
+    parse_plain,
+    readings,
+)
 from biasbound.tasks.files.sources import Source
 from biasbound.tasks.files.text import Text
 
@@ -42,9 +48,9 @@ class Table:
         self._read_columns: list[Column] = []
 
     def read(
-        self, numbers: Sequence[Column], texts: Sequence[Column] = (), *, remedy: str = ""
+        self, numbers: Sequence[Column], texts: Sequence[Column] = (), *, features: bool = False
     ) -> Cells:
-        """Non-finite numbers pass. `remedy` is advice for a column of text among `numbers`."""
+        """Non-finite numbers pass. If `numbers` are `features`, so do True and False."""
         self._read_columns = [*numbers, *texts]
         capacity = self._text.line_count
         limits.check_memory(8 * capacity * len(numbers), f"the numbers in {self.name}")
@@ -55,14 +61,14 @@ class Table:
             while block := list(islice(data, max(1, _BLOCK_CELLS // len(self.columns)))):
                 here = slice(done, done + len(block))
                 rows[here] = [line for line, _ in block]
-                values[here] = self._block_numbers(block, numbers, remedy)
+                values[here] = self._block_numbers(block, numbers, features)
                 for column, kept in zip(texts, strings, strict=True):
                     kept += [cells[column.position] for _, cells in block]
                 done += len(block)
                 advance(len(block))
         return Cells(values[:done], strings, rows[:done])
 
-    def parse(self, cells: list[str]) -> np.ndarray | int:
+    def parse(self, cells: list[str], *, truth_values: bool = False) -> np.ndarray | int:
         """The values of `cells`, or the place of the first one that is not a number."""
         joined = "".join(cells)
         if self.decimal is None and ("." in joined or "," in joined):
@@ -72,7 +78,8 @@ class Table:
             return plain
         values = np.empty(len(cells))
         for place, cell in enumerate(cells):
-            if (value := parse_number(cell, decimal)) is None:
+            value = TRUTH_VALUES.get(cell.strip().lower()) if truth_values else None
+            if value is None and (value := parse_number(cell, decimal)) is None:
                 return place
             values[place] = value
         return values
@@ -92,8 +99,7 @@ class Table:
                 "or of --decimal. Write all numbers one way"
             )
         else:
-            advice = remedy.replace("COLUMN", column.as_option)
-            fault = f"{shown(cell)} is not a number. {advice}".removesuffix(". ")
+            fault = f"{shown(cell)} is not a number. {remedy}".removesuffix(". ")
         if self._could_be_header(row):
             fault += f". If this row is the header, pass --skip-rows {row - 1}"
         return DataError(f"{self.where(row, column)}: {fault}")
@@ -104,17 +110,21 @@ class Table:
         return row == line and self.layout.has_header and is_words
 
     def _block_numbers(
-        self, block: list[Row], columns: Sequence[Column], remedy: str
+        self, block: list[Row], columns: Sequence[Column], features: bool
     ) -> np.ndarray:
         if len(columns) > 1:
             pick = itemgetter(*(column.position for column in columns))
             cells = list(chain.from_iterable(pick(cells) for _, cells in block))
         else:
             cells = [cells[column.position] for _, cells in block for column in columns]
-        values = self.parse(cells)
+        values = self.parse(cells, truth_values=features)
         if isinstance(values, int):
             row, place = divmod(values, len(columns))
-            raise self.not_a_number(block[row][0], columns[place], cells[values], remedy)
+            column = columns[place]
+            remedy = f"Correct the cell, or leave the column out with --ignore {column.as_option}"
+            raise self.not_a_number(
+                block[row][0], column, cells[values], remedy if features else ""
+            )
         return values.reshape(len(block), len(columns))
 
     def _data(self) -> Iterator[Row]:

@@ -19,7 +19,7 @@ _FEWEST_TELLING_ROWS = 5
 
 def read_table_points(source: Source, reading: Reading, like: Points | None = None) -> Points:
     """`like` is the training table, when this is the test table."""
-    table = Table(source, reading.table, reading.labels)
+    table = Table(source, reading.table, reading.labels or _LABEL_NAMES)
     labels = _label_columns(table, reading, like)
     unmatched: dict[str, SettingError] = {}
     kept = _find_each(table, reading.keep, "--keep", unmatched)
@@ -31,8 +31,7 @@ def read_table_points(source: Source, reading: Reading, like: Points | None = No
             f"{table.name} has no column besides the label; if its cells were not told apart, "
             "pass --separator"
         )
-    remedy = "Features must be numbers: correct the cell, or pass --ignore COLUMN"
-    cells = table.read(features, labels, remedy=remedy)
+    cells = table.read(features, labels, features=True)
     check_finite(table, cells.numbers, cells.rows, features)
     kind = "regression" if len(labels) > 1 else reading.kind
     y = [
@@ -99,7 +98,7 @@ def _counter_notes(
     """A row number among the features gives away the labels of a file that is sorted by them."""
     if len(x) < _FEWEST_TELLING_ROWS:
         return []
-    notes = []
+    notes: list[str] = []
     starts_counting = (np.diff(x[:_FEWEST_TELLING_ROWS], axis=0) == 1).all(axis=0)
     for place, column in enumerate(features):
         is_named_so = bool(column.name and _IDENTIFIER.fullmatch(fold(column.name)))
@@ -113,7 +112,7 @@ def _counter_notes(
                 f"{table.name}: column {column} looks like a row index. Pass --ignore {option} to "
                 f"leave it out, or --keep {option} if it is a feature"
             )
-        if counts:
+        if counts and not notes:
             notes.append(
                 f"Column {column} counts the rows and was used as a feature; if it is an index, "
                 f"pass --ignore {option}."
