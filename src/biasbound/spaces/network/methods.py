@@ -9,6 +9,7 @@ from biasbound.spaces.network.ensemble import DenseTrainer
 from biasbound.spaces.network.plain import PlainTrainer
 from biasbound.spaces.network.precision import resolve_precision
 from biasbound.spaces.network.recipe import Layers, Recipe, Trainer
+from biasbound.spaces.network.sparse import SparseTrainer, load_kernel
 
 
 class Method(NamedTuple):
@@ -22,6 +23,8 @@ class Method(NamedTuple):
     def trainer(self, recipe: Recipe, data: TaskTensors, layers: Layers) -> Trainer:
         if self.name == "plain":
             return PlainTrainer(recipe, data, layers)
+        if self.name == "sparse" and (kernel := load_kernel()):
+            return SparseTrainer(recipe, data, layers, kernel)
         return DenseTrainer(recipe, data, layers, self.dtype)
 
 
@@ -30,5 +33,8 @@ def choose_method(
 ) -> Method:
     if sampler == "plain":
         return Method("plain", "float32")
+    # Skipping zeros saves more than bfloat16 does, and rounds less.
+    if device.type == "cpu" and precision != "bfloat16" and load_kernel():
+        return Method("sparse", "float32")
     precision = resolve_precision(precision, classification, device)
     return Method("batched" if device.type == "cuda" else "dense", precision)

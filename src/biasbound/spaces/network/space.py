@@ -85,6 +85,8 @@ class NetworkSpace:
         `advance` is told of progress as it is made, in fractions of a network.
         """
         seed, workers = whole_number(seed, "seed", minimum=0), whole_number(workers, "workers")
+        if not isinstance(indices, Iterable):
+            raise SettingError(f"indices must list networks, as range(10) does, not {indices!r}")
         draws = [Draw(seed, whole_number(index, "index", minimum=0)) for index in indices]
         with default_modes(self.device):
             data = TaskTensors(task, self.device)

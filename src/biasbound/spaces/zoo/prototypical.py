@@ -12,7 +12,8 @@ _CHANNELS = 64
 class Prototypical(nn.Module):
     """output_c = softmax_c(-s |f(query) - f(support_c)|^2), with a learnt embedding f and scale s.
 
-    The scale starts small, since the squared error has no gradient where the softmax saturates.
+    The distance is a mean over features, not a sum: the squared error has no gradient where the
+    softmax saturates.
     """
 
     def __init__(self) -> None:
@@ -20,7 +21,7 @@ class Prototypical(nn.Module):
         widths = (1, _CHANNELS, _CHANNELS, _CHANNELS)
         blocks = (convolution(inputs, _CHANNELS, pool=True) for inputs in widths)
         self.embed = nn.Sequential(*blocks, nn.Flatten())
-        self.log_scale = nn.Parameter(torch.tensor(2.0))
+        self.log_scale = nn.Parameter(torch.tensor(3.0))
 
     def forward(self, episodes: torch.Tensor) -> torch.Tensor:
         embedded = self.embed(episodes.flatten(0, 1)[:, None]).float()

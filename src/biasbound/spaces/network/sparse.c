@@ -1,0 +1,366 @@
+/* Float32 Adam training of a ReLU network on one core, skipping the products with zero.
+ *
+ * Most ReLU outputs are zero, so each layer lists its non-zero inputs, and all three products of a
+ * step run over those lists. The weight gradient never reaches memory: Adam uses it in registers.
+ *
+ * Adam moves a weight even when its gradient is zero, but that motion shrinks by beta1 each step.
+ * A unit that has been off for SLEEP_AFTER steps falls asleep: its weights are no longer updated,
+ * though its output is still computed, and it wakes in the step in which it fires. Units are
+ * reordered so that those awake come first.
+ */
+#include <math.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#define SLEEP_AFTER 200  /* 0.9^200 < 1e-9: the motion left is under 1e-7 learning rates */
+#define REBASE_EVERY 512 /* steps between true decays of the second moment; see Network.decay */
+#define PANEL 32         /* units computed together; a batch of their deltas fits the L1 cache */
+#define HUGE_PAGE (2 << 20)
+
+#ifdef __AVX__
+#include <immintrin.h>
+#define LANES 8
+#else
+#define LANES 4
+#endif
+#define VECTORS (PANEL / LANES)
+#define EACH(k) for (int k = 0; k < VECTORS; k++)
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define SWAP(a, b) do { __typeof__(a) held = a; a = b; b = held; } while (0)
+
+typedef float Vector __attribute__((vector_size(4 * LANES), may_alias));
+typedef int32_t Flags __attribute__((vector_size(4 * LANES)));
+typedef struct { int32_t input; float first, second; } PairTerm; /* an input of two points */
+typedef struct { int32_t offset; float value; } Term; /* an input of point offset / PANEL */
+typedef struct { float mean_rate, square_rate, step_size, root_scale, epsilon; } Adam;
+
+typedef struct {
+    int units, awake, panels;
+    int rows;                       /* units of the layer below, then the bias as an input of 1 */
+    float *weights, *mean, *square; /* [panel][row][PANEL] */
+    float *values;                  /* [panel][point][PANEL]: outputs, then dloss/doutput */
+    int32_t *name;                  /* each unit's original position */
+    int64_t *last_fired;
+    PairTerm *by_pair;              /* the non-zero inputs of each pair of points */
+    size_t *pair_start;
+} Layer;
+
+typedef struct {
+    int depth, batch, points; /* `points` is `batch` rounded up to whole pairs */
+    int64_t steps;
+    double learning_rate, beta1, beta2, epsilon;
+    double decay;     /* the second moment is decay * square, so it decays in sleepers too */
+    Term *by_row;     /* the non-zero inputs of the layer in hand, row after row */
+    int32_t *row_length;
+    Vector *partials; /* for each term of a layer, its derivative as a sum not yet finished */
+    double products;  /* multiply-adds carried out so far, for the benchmark */
+    char *memory;
+    size_t used;
+    Layer layers[];   /* layer 0 only holds the inputs */
+} Network;
+
+#ifdef __AVX__
+static inline Vector root(Vector x) { return _mm256_sqrt_ps(x); }
+static inline uint32_t bits(Flags x) { return _mm256_movemask_ps((Vector)x); }
+static inline Vector in_register(Vector x) { __asm__("" : "+x"(x)); return x; } /* load it once */
+static inline float total(Vector x) {
+    __m128 half = _mm256_castps256_ps128(x) + _mm256_extractf128_ps(x, 1);
+    half += _mm_movehl_ps(half, half);
+    return half[0] + half[1];
+}
+#else
+static inline Vector root(Vector x) {
+    return (Vector){sqrtf(x[0]), sqrtf(x[1]), sqrtf(x[2]), sqrtf(x[3])};
+}
+static inline uint32_t bits(Flags x) { return (x[0] & 1) | (x[1] & 2) | (x[2] & 4) | (x[3] & 8); }
+static inline Vector in_register(Vector x) { return x; }
+static inline float total(Vector x) { return (x[0] + x[2]) + (x[1] + x[3]); }
+#endif
+
+/* On the bits: cheaper than a float comparison, and counting -0 does no harm. */
+static inline int nonzero(float x) { return (union { float real; uint32_t bits; }){x}.bits != 0; }
+
+static inline size_t cell(size_t rows, size_t row, size_t unit) {
+    return (unit / PANEL * rows + row) * PANEL + unit % PANEL;
+}
+
+static inline Vector *panel_row(float *array, size_t rows, size_t row, size_t panel) {
+    return (Vector *)array + (panel * rows + row) * VECTORS;
+}
+
+/* Lists the non-zero inputs of `layer`. NaN counts as non-zero, so that divergence shows. */
+static void list_inputs(const Network *net, Layer *layer, int count) {
+    const Layer *below = layer - 1;
+    const size_t points = net->points;
+    PairTerm *term = layer->by_pair;
+    for (int point = 0; point < count; point += 2) {
+        for (int panel = 0; panel * PANEL < below->awake; panel++) {
+            const Vector *pair = panel_row(below->values, points, point, panel);
+            const float *value = (const float *)pair;
+            uint32_t active = 0;
+            EACH(k) active |= bits((pair[k] != 0) | (pair[VECTORS + k] != 0)) << (k * LANES);
+            /* A panel's padding holds zeros, until an infinite input makes them NaN. */
+            active &= UINT32_MAX >> (PANEL - MIN(below->awake - panel * PANEL, PANEL));
+            for (; active; active &= active - 1) {
+                int unit = __builtin_ctz(active);
+                *term++ = (PairTerm){panel * PANEL + unit, value[unit], value[PANEL + unit]};
+            }
+        }
+        *term++ = (PairTerm){below->units, 1, point + 1 < count};
+        layer->pair_start[point / 2 + 1] = term - layer->by_pair;
+    }
+}
+
+/* The same terms ordered by row, for the backward pass. Returns their number. */
+static size_t list_by_row(const Network *net, const Layer *layer, int count) {
+    const size_t places = net->points + 1;
+    Term *by_row = net->by_row;
+    int32_t *length = memset(net->row_length, 0, layer->rows * sizeof(int32_t));
+    const PairTerm *term = layer->by_pair;
+    for (int point = 0; point < count; point += 2) {
+        const PairTerm *end = layer->by_pair + layer->pair_start[point / 2 + 1];
+        for (; term < end; term++) {
+            const PairTerm both = *term; /* branch-free: a zero is written, then written over */
+            Term *row = by_row + both.input * places;
+            int used = length[both.input];
+            row[used] = (Term){point * PANEL, both.first};
+            used += nonzero(both.first);
+            row[used] = (Term){(point + 1) * PANEL, both.second};
+            length[both.input] = used + nonzero(both.second);
+        }
+    }
+    size_t terms = 0;
+    for (int row = 0; row < layer->rows; terms += length[row++]) /* close the gaps */
+        memmove(by_row + terms, by_row + row * places, length[row] * sizeof(Term));
+    return terms;
+}
+
+/* Two points at a time, so that each weight that is loaded serves twice. */
+static void forward(Network *net, Layer *layer, int count, int rectify) {
+    const size_t *start = layer->pair_start;
+    const int pairs = (count + 1) / 2;
+    const int ahead = layer[-1].awake * (PANEL / 16) / pairs + 1; /* cache lines to fetch a pair */
+    net->products += 2.0 * start[pairs] * layer->panels * PANEL;
+    for (int panel = 0; panel < layer->panels; panel++) {
+        const Vector *weights = panel_row(layer->weights, layer->rows, 0, panel);
+        const char *next_panel = (const char *)(weights + (size_t)layer->rows * VECTORS);
+        Vector *out = panel_row(layer->values, net->points, 0, panel);
+        Flags fired[VECTORS] = {0};
+        for (int pair = 0; pair < pairs; pair++, out += 2 * VECTORS) {
+            for (int line = 0; line < ahead; line++, next_panel += 64)
+                __builtin_prefetch(next_panel, 0, 2);
+            Vector first[VECTORS] = {0}, second[VECTORS] = {0};
+            const PairTerm *term = layer->by_pair + start[pair];
+            for (const PairTerm *end = layer->by_pair + start[pair + 1]; term < end; term++) {
+                const Vector *row = weights + (size_t)term->input * VECTORS;
+                EACH(k) {
+                    Vector weight = in_register(row[k]);
+                    first[k] += term->first * weight;
+                    second[k] += term->second * weight;
+                }
+            }
+            EACH(k) {
+                Flags on = ~(first[k] <= 0), also = ~(second[k] <= 0);
+                out[k] = rectify ? (Vector)((Flags)first[k] & on) : first[k];
+                out[VECTORS + k] = rectify ? (Vector)((Flags)second[k] & also) : second[k];
+                fired[k] |= on | also;
+            }
+        }
+        uint32_t active = 0;
+        EACH(k) active |= bits(fired[k]) << (k * LANES);
+        for (; active; active &= active - 1)
+            layer->last_fired[panel * PANEL + __builtin_ctz(active)] = net->steps;
+    }
+}
+
+static void swap_units(const Network *net, Layer *layer, int a, int b) {
+    const Layer *above = layer + 1;
+    float *incoming[] = {layer->weights, layer->mean, layer->square};
+    float *outgoing[] = {above->weights, above->mean, above->square};
+    for (int i = 0; i < 3; i++) {
+        for (int row = 0; row < layer->rows; row++)
+            SWAP(incoming[i][cell(layer->rows, row, a)], incoming[i][cell(layer->rows, row, b)]);
+        for (int unit = 0; unit < above->units; unit++)
+            SWAP(outgoing[i][cell(above->rows, a, unit)], outgoing[i][cell(above->rows, b, unit)]);
+    }
+    for (int point = 0, points = net->points; point < points; point++)
+        SWAP(layer->values[cell(points, point, a)], layer->values[cell(points, point, b)]);
+    SWAP(layer->name[a], layer->name[b]);
+    SWAP(layer->last_fired[a], layer->last_fired[b]);
+}
+
+static void wake_and_sleep(const Network *net, Layer *layer) {
+    const Layer *above = layer + 1;
+    for (int unit = layer->awake; unit < layer->units; unit++)
+        if (layer->last_fired[unit] == net->steps) swap_units(net, layer, unit, layer->awake++);
+    for (int unit = layer->awake - 1; unit >= 0; unit--) {
+        if (net->steps - layer->last_fired[unit] <= SLEEP_AFTER) continue;
+        for (int row = 0; row < layer->rows; row++) layer->mean[cell(layer->rows, row, unit)] = 0;
+        for (int to = 0; to < above->units; to++) above->mean[cell(above->rows, unit, to)] = 0;
+        swap_units(net, layer, unit, --layer->awake);
+    }
+}
+
+/* One visit to each waking weight: it passes derivatives down, gets its gradient, and moves. */
+static inline __attribute__((always_inline)) void
+backward(Network *net, Layer *layer, int count, const Adam adam, const int pass_down) {
+    const Layer *below = layer - 1;
+    const size_t rows = layer->rows, awake = below->awake, terms = list_by_row(net, layer, count);
+    const int32_t *length = net->row_length;
+    float *weights = layer->weights, *means = layer->mean, *squares = layer->square;
+    if (pass_down) memset(net->partials, 0, terms * sizeof(Vector));
+    for (int panel = 0; panel * PANEL < layer->awake; panel++) {
+        const float *deltas = layer->values + (size_t)panel * net->points * PANEL;
+        const Term *term = net->by_row;
+        Vector *partial = net->partials;
+        net->products += (1.0 + pass_down) * terms * PANEL;
+        for (size_t place = 0; place <= awake; place++) {
+            const size_t row = place < awake ? place : rows - 1, at = (panel * rows + row) * PANEL;
+            Vector *stored = (Vector *)(weights + at), weight[VECTORS], gradient[VECTORS] = {0};
+            Vector *mean = (Vector *)(means + at), *square = (Vector *)(squares + at);
+            EACH(k) weight[k] = stored[k];
+            for (const Term *end = term + length[row]; term < end; term++) {
+                const Vector *delta = (const Vector *)(deltas + term->offset);
+                const float value = term->value;
+                Vector sum = pass_down ? *partial : (Vector){0};
+                EACH(k) {
+                    Vector loaded = in_register(delta[k]);
+                    gradient[k] += value * loaded;
+                    sum += weight[k] * loaded;
+                }
+                if (pass_down) *partial++ = sum;
+            }
+            EACH(k) {
+                Vector m = mean[k] + adam.mean_rate * (gradient[k] - mean[k]);
+                Vector v = square[k] + adam.square_rate * gradient[k] * gradient[k];
+                mean[k] = m, square[k] = v;
+                Vector spread = root(v) * adam.root_scale + adam.epsilon;
+                stored[k] = weight[k] - adam.step_size * m / spread;
+            }
+        }
+    }
+    if (!pass_down) return;
+    const Vector *partial = net->partials; /* a unit that was off keeps its 0 as its derivative */
+    const Term *term = net->by_row;
+    for (size_t unit = 0; unit < awake; unit++) {
+        float *deltas = below->values + cell(net->points, 0, unit);
+        for (const Term *end = term + length[unit]; term < end; term++)
+            deltas[term->offset] = total(*partial++);
+    }
+}
+
+static void step(Network *net, const float *x, const float *y, const int64_t *batch, int count) {
+    Layer *input = net->layers, *output = input + net->depth;
+    net->steps++;
+    for (int point = 0; point < count + count % 2; point++)
+        for (int unit = 0; unit < input->units; unit += PANEL) {
+            float *to = input->values + cell(net->points, point, unit);
+            size_t size = sizeof(float) * MIN(input->units - unit, PANEL);
+            if (point < count) memcpy(to, x + batch[point] * input->units + unit, size);
+            else memset(to, 0, size); /* the partner of an odd point out */
+        }
+    for (Layer *layer = input + 1; layer <= output; layer++) {
+        list_inputs(net, layer, count);
+        forward(net, layer, count, layer < output);
+        if (layer < output) wake_and_sleep(net, layer);
+    }
+    const float slope = 2.0 / count / output->units;
+    for (int point = 0; point < count; point++)
+        for (int unit = 0; unit < output->units; unit++) {
+            float *value = output->values + cell(net->points, point, unit);
+            *value = slope * (*value - y[batch[point] * output->units + unit]);
+        }
+    net->decay *= net->beta2;
+    const Adam adam = {
+        .mean_rate = 1 - net->beta1,
+        .square_rate = (1 - net->beta2) / net->decay,
+        .step_size = net->learning_rate / (1 - pow(net->beta1, net->steps)),
+        .root_scale = sqrt(net->decay / (1 - pow(net->beta2, net->steps))),
+        .epsilon = net->epsilon,
+    };
+    for (Layer *layer = output; layer > input + 1; layer--) backward(net, layer, count, adam, 1);
+    backward(net, input + 1, count, adam, 0);
+    if (net->steps % REBASE_EVERY) return;
+    for (Layer *layer = input + 1; layer <= output; layer++)
+        for (size_t i = 0; i < (size_t)layer->panels * PANEL * layer->rows; i++)
+            layer->square[i] *= (float)net->decay;
+    net->decay = 1;
+}
+
+/* Takes a step for each successive batch of `order`, which indexes the rows of x and y. */
+void train(Network *net, const float *x, const float *y, const int64_t *order, int64_t count) {
+    for (int64_t done = 0; done < count; done += net->batch)
+        step(net, x, y, order + done, MIN(count - done, net->batch));
+}
+
+/* Copies a layer's weights, in torch's layout and the units' original order, in or out. */
+void exchange(Network *net, int index, float *weight, float *bias, int outwards) {
+    const Layer *layer = net->layers + index + 1, *below = layer - 1;
+    for (int row = 0; row < layer->rows; row++)
+        for (int unit = 0; unit < layer->units; unit++) {
+            size_t name = layer->name[unit];
+            float *ours = layer->weights + cell(layer->rows, row, unit);
+            float *theirs = row < below->units ? weight + name * below->units + below->name[row]
+                                               : bias + name;
+            if (outwards) *theirs = *ours;
+            else *ours = *theirs;
+        }
+}
+
+static void *take(Network *net, size_t count, size_t size) {
+    size_t start = net->used;
+    net->used += (count * size + 63) / 64 * 64 + 192; /* the gap spreads arrays over cache sets */
+    return net->memory ? net->memory + start : NULL;
+}
+
+static void lay_out(Network *net, const int32_t *sizes) {
+    size_t points = net->points, most_rows = 0, most_hidden_rows = 0;
+    for (int index = 0; index <= net->depth; index++) {
+        Layer *layer = net->layers + index;
+        layer->units = layer->awake = sizes[index];
+        layer->panels = (layer->units + PANEL - 1) / PANEL;
+        layer->rows = index ? sizes[index - 1] + 1 : 0;
+        size_t rows = layer->rows, columns = (size_t)layer->panels * PANEL;
+        if (rows > most_rows) most_rows = rows;
+        if (index > 1 && rows > most_hidden_rows) most_hidden_rows = rows;
+        layer->weights = take(net, rows * columns, sizeof(float));
+        layer->mean = take(net, rows * columns, sizeof(float));
+        layer->square = take(net, rows * columns, sizeof(float));
+        layer->values = take(net, points * columns, sizeof(float));
+        layer->name = take(net, columns, sizeof(int32_t));
+        layer->last_fired = take(net, columns, sizeof(int64_t));
+        layer->by_pair = take(net, rows * points / 2, sizeof(PairTerm));
+        layer->pair_start = take(net, points / 2 + 1, sizeof(size_t));
+        for (int unit = 0; net->memory && unit < layer->units; unit++) layer->name[unit] = unit;
+    }
+    net->by_row = take(net, most_rows * (points + 1), sizeof(Term));
+    net->row_length = take(net, most_rows, sizeof(int32_t));
+    net->partials = take(net, most_hidden_rows * points, sizeof(Vector));
+}
+
+/* A network with zero weights and `depth + 1` sizes, or NULL if memory is short. */
+Network *create(int depth, const int32_t *sizes, int batch, double learning_rate, double beta1,
+                double beta2, double epsilon) {
+    Network *net = calloc(1, sizeof(Network) + (depth + 1) * sizeof(Layer));
+    if (!net) return NULL;
+    *net = (Network){depth, batch, batch + batch % 2, 0, learning_rate, beta1, beta2, epsilon, 1};
+    lay_out(net, sizes); /* only measures, since there is no memory yet */
+    net->used += HUGE_PAGE - net->used % HUGE_PAGE;
+    if (!(net->memory = aligned_alloc(HUGE_PAGE, net->used))) return free(net), NULL;
+#ifdef MADV_HUGEPAGE
+    madvise(net->memory, net->used, MADV_HUGEPAGE);
+#endif
+    memset(net->memory, 0, net->used);
+    net->used = 0;
+    lay_out(net, sizes);
+    return net;
+}
+
+double products(const Network *net) { return net->products; }
+
+void destroy(Network *net) {
+    free(net->memory);
+    free(net);
+}
