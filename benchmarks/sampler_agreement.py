@@ -6,7 +6,7 @@ so that the standard error, which assumes independent samples, is the right one.
 
     python benchmarks/sampler_agreement.py
     python benchmarks/sampler_agreement.py --device cuda    # bfloat16 on a GPU that has it
-    python benchmarks/sampler_agreement.py --count 40 --epochs 2
+    python benchmarks/sampler_agreement.py --task mnist-5k --count 40 --epochs 2
 """
 
 import argparse
@@ -21,7 +21,8 @@ import biasbound as bb
 
 def train(options, seed, **settings):
     space = bb.NetworkSpace(options.width, options.depth, options.epochs, **settings)
-    task, workers = bb.load_task(options.task), torch.get_num_threads()
+    task = bb.load_task(options.task, train=options.train, test=options.test)
+    workers = torch.get_num_threads()
     networks = sorted(space.train(task, range(options.count), seed, workers), key=lambda n: n.index)
     name = f"{networks[0].method}, {networks[0].precision}, {space.device}"
     return name, np.array([network.loss for network in networks])
@@ -50,11 +51,12 @@ def agrees(name, losses, plain):
 
 def read_options():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--task", default="mnist-5k")
+    parser.add_argument("--task", default="mnist")
     parser.add_argument("--device", default="cpu", help="of the fast side")
     parser.add_argument("--plain-device", default="cpu")
     parser.add_argument("--precision", nargs="+", default=["auto"])
-    for name, default in {"count": 200, "width": 64, "depth": 4, "epochs": 10}.items():
+    sizes = {"train": 4000, "test": 1000, "count": 200, "width": 64, "depth": 4, "epochs": 10}
+    for name, default in sizes.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     return parser.parse_args()
 
@@ -64,7 +66,7 @@ def main():
     sides = [train(options, 0, sampler="plain", device=options.plain_device)]
     sides += [train(options, 1, precision=p, device=options.device) for p in options.precision]
     size = f"width {options.width}, depth {options.depth}, {options.epochs} epochs"
-    print(f"{options.task}, {size}, {options.count} networks each")
+    print(f"{options.task} ({options.train:,} points), {size}, {options.count} networks each")
     print(f"{'':26}{'median':>10}{'s.e.':>10}{'IQR':>10}{'gap/s.e.':>9}{'IQR ratio':>11}")
     verdicts = [agrees(name, losses, plain=sides[0][1]) for name, losses in sides]
     sys.exit(0 if all(verdicts) else 1)

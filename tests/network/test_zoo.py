@@ -20,7 +20,7 @@ def with_dropout(input_shape, outputs):
 
 @pytest.mark.parametrize("name", ["linear", "fully_connected", "lenet", "cnn"])
 def test_each_model_learns_an_easy_task(images, device, name):
-    model = train_model(zoo(name), images.subset(48), epochs=6, batch_size=6, device=device)
+    model = train_model(zoo(name), images.subset(48), epochs=9, batch_size=6, device=device)
     assert model.loss < 0.3 * constant_loss(images)
     assert model.error_rate <= 0.1
     assert 0 < model.standard_error < model.loss

@@ -67,7 +67,7 @@ def train_model(
             # A graph would freeze a user's Python-side branches and random draws without a word.
             record = chosen.type == "cuda" and factory.__module__.startswith(f"{__package__}.")
             if record:
-                model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+                model.to(memory_format=torch.channels_last)
             rate = torch.tensor(learning_rate, dtype=torch.float32, device=chosen)
             step = _step_function(model.train(), data, rate, weight_decay, precision)
             step = graphed(step, chosen) if record else step
