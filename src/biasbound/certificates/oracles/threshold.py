@@ -65,8 +65,11 @@ class ThresholdOracle(Oracle):
         return _beats(points, self.thresholds(points, setting, q, effort))
 
     def guess(self, points: Activations, setting: Setting) -> Tensor:
-        effort: Effort = "estimate" if self.uses_sub_matrices(setting) else "cheap"
-        return torch.where(self.clears(points, setting, TYPICAL_Q, effort), TYPICAL_Q, 1.0)
+        cleared = self.clears(points, setting, TYPICAL_Q, "cheap")
+        if self.uses_sub_matrices(setting):
+            rows = torch.where(points.correct & ~cleared)[0]
+            cleared[rows] = self._clears_rows(points, rows, setting, TYPICAL_Q, "estimate")
+        return torch.where(cleared, TYPICAL_Q, 1.0)
 
     def prove(self, points: Activations, setting: Setting) -> Verdict:
         first = self.thresholds(points, setting, LADDER[0], "cheap")
