@@ -1,0 +1,1 @@
+"""Experiments around the certificate: recipes, sensitivities and the published baseline."""

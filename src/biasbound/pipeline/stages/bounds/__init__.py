@@ -1,0 +1,1 @@
+"""Stages that train networks and certify them."""

@@ -1,0 +1,169 @@
+"""The bound curves, the effective dimensionality, and the two trade-offs."""
+
+import math
+from typing import Any
+
+from matplotlib.lines import Line2D
+from matplotlib.ticker import EngFormatter, FuncFormatter, NullFormatter
+
+from biasbound.pipeline.records import Record
+from biasbound.report.bounds.networks import grouped, moved_layers, oracle_title
+from biasbound.report.sheet import Sheet
+from biasbound.report.style import COLOURS, DASHES, GREY, MARKERS, panels
+
+_CURVE_DASHES = {"sparse": "-", "per-input": "--", "gradient": "-."}
+
+
+def draw_curves(sheet: Sheet, networks: list[Record]) -> None:
+    figure, axes = panels(2, height=2.9)
+    oracles = [name for name in _CURVE_DASHES if any(name in n["certificates"] for n in networks)]
+    for ax, (title, own) in zip(axes, _by_start(networks), strict=True):
+        for index, curve in enumerate(grouped(own, "architecture").values()):
+            sizes = [network["size"] for network in curve]
+            for name in (name for name in oracles if name in curve[0]["certificates"]):
+                values = [network["certificates"][name]["curve_value"] for network in curve]
+                _bound_line(ax, sizes, values, index, _CURVE_DASHES[name])
+            errors = [network["test_error"] for network in curve]
+            ax.plot(sizes, errors, ":", color=_look(index)["color"], marker="|")
+        ax.axhline(1, color=GREY, linewidth=0.8, zorder=0)
+        ax.set(title=title, xlabel="Training points in the sample", xticks=sizes, yscale="log")
+        ax.xaxis.set_major_formatter(EngFormatter(sep=""))
+        _plain_log_ticks(ax.yaxis)
+    axes[0].set_ylabel("Test error, and bounds on it")
+    widths = enumerate(grouped(networks, "architecture"))
+    keys = [_key(f"widths {name}", ls="", **_look(index)) for index, name in widths]
+    keys += [_key("vacuous", ls="", marker="o", mfc="white")]
+    keys += [_key(f"bound, {name} oracle", ls=_CURVE_DASHES[name]) for name in oracles]
+    keys += [_key("test error", ls=":"), _key("bound of 1", color=GREY, linewidth=0.8)]
+    figure.legend(handles=keys, loc="outside lower center", ncols=4)
+    sheet.figure(
+        "bound_curves",
+        figure,
+        "Certified test error of 3-layer networks against the size of the sample. The "
+        "initialisation is the prior's centre. Hollow points are vacuous: they continue the bound "
+        "above 1 at the best setting that clears half of the sample, if there is one.",
+    )
+
+
+def draw_dimension_ratios(sheet: Sheet, networks: list[Record]) -> None:
+    figure, axes = panels(2)
+    for ax, (title, own) in zip(axes, _by_start(networks), strict=True):
+        for index, (name, curve) in enumerate(grouped(own, "architecture").items()):
+            shares, colour = curve[-1]["ratio_shares"], _look(index)["color"]
+            edges = [edge / len(shares) for edge in range(len(shares) + 1)]
+            ax.stairs(shares, edges, fill=True, color=colour, alpha=0.15)
+            dashes = DASHES[index % len(DASHES)]
+            ax.stairs(shares, edges, color=colour, ls=dashes, lw=1.2, label=f"widths {name}")
+        ax.set(title=title, xlabel=r"Effective dimensionality ratio $\tau$", xlim=(0, 1))
+        ax.legend()
+    axes[0].set_ylabel("Share of the sample")
+    sheet.figure(
+        "dimension_ratios",
+        figure,
+        "For each point of the largest sample, the share of the weights that join units which the "
+        "sparse oracle cannot prove to stay off, at its best setting. Deleted units do not count.",
+    )
+
+
+def draw_sensitivity(sheet: Sheet, networks: list[Record]) -> None:
+    figure, (ax,) = panels(height=3.2)
+    keys = []
+    for index, network in enumerate(n for n in networks if "profile" in n):
+        profile, look = network["profile"], _look(index)
+        ax.plot(*_radii_and_values(profile["context"]), **look)
+        ax.plot(*_radii_and_values(profile["level"]), ls="--", mfc="white", **look)
+        ax.plot(*_radii_and_values([profile["jacobian"]]), "*", color=look["color"], ms=7)
+        keys.append(_key(f"widths {network['architecture']}", ls="", **look))
+        if index == 0:
+            for point in profile["context"][::2]:
+                where = point["radius"], point["value"]
+                offset = {"xytext": (3, -7), "textcoords": "offset points", "fontsize": 6}
+                ax.annotate(f"{point['share']:.0%} off", where, color=look["color"], **offset)
+    ax.axhline(1, color=GREY, linewidth=0.8, zorder=0)
+    ax.set(xscale="log", xlabel="Radius (relative change of the weights)", ylim=(0, 1.08))
+    ax.set_ylabel("Sensitivity / global sensitivity")
+    keys += [_key("global, at any radius", color=GREY, linewidth=0.8)]
+    keys += [_key("sparse, in one context"), _key("sparse, over all contexts", ls="--")]
+    keys += [_key("Jacobian", ls="", marker="*", ms=7)]
+    figure.legend(handles=keys, loc="outside lower center", ncols=2)
+    sheet.figure(
+        "sensitivity_and_radius",
+        figure,
+        "Leaving more units out lowers the sensitivity, and shrinks the radius within which it "
+        "holds. Medians over sample points, for the pretrained networks of the bound curves.",
+    )
+
+
+def draw_learning(sheet: Sheet, networks: list[Record]) -> None:
+    prior, *tuned = networks
+    figure, axes = panels(2, height=2.7)
+    axes[1].sharey(axes[0])
+    tuned = sorted(tuned, key=lambda network: sum(network["reach"]))
+    lines = grouped([{**network, "moved": moved_layers(network)} for network in tuned], "moved")
+    titles = [
+        "Sparse oracle",
+        "Least bound of " + ", ".join(map(oracle_title, sheet.settings["oracles"])),
+    ]
+    for ax, title, oracles in zip(
+        axes, titles, (["sparse"], sheet.settings["oracles"]), strict=True
+    ):
+        for index, (_, line) in enumerate(sorted(lines.items())):
+            errors = [network["test_error"] for network in (prior, *line)]
+            bounds = [_least_bound(network, oracles) for network in (prior, *line)]
+            _bound_line(ax, errors, bounds, index, DASHES[index % len(DASHES)])
+        ax.axvline(prior["prior_test_error"], color=GREY, linewidth=0.8, ls=":", zorder=0)
+        ax.axhline(prior["prior_holdout"], color=GREY, linewidth=0.8, zorder=0)
+        ax.set(title=title, xlabel="Test error", ylim=(0, 1.05))
+    axes[0].set_ylabel("Bound on the test error")
+    keys = [
+        _key(f"moving {name}", ls=DASHES[index % len(DASHES)], **_look(index))
+        for index, name in enumerate(sorted(lines))
+    ]
+    keys += [_key("prior's test error", color=GREY, linewidth=0.8, ls=":")]
+    keys += [_key("prior's hold-out bound", color=GREY, linewidth=0.8)]
+    figure.legend(handles=keys, loc="outside lower center", ncols=3)
+    sheet.figure(
+        "learning_and_bound",
+        figure,
+        f"What learning from the sample costs a network of widths {prior['architecture']}. Each "
+        f"line starts at a prior trained on {prior['prior_points']:,} points, and moves ever "
+        f"further from it on {prior['size']:,} others. Hollow points are vacuous.",
+    )
+
+
+def _by_start(networks: list[Record]) -> list[tuple[str, list[Record]]]:
+    pretrained = [network for network in networks if network["prior_points"]]
+    return [
+        ("Random initialisation", [n for n in networks if not n["prior_points"]]),
+        (f"Pretrained on {pretrained[0]['prior_points']:,} other points", pretrained),
+    ]
+
+
+def _bound_line(ax: Any, x: list[float], bounds: list[float], index: int, dashes: Any) -> None:
+    """Markers are hollow where the bound is vacuous."""
+    bounds = [bound if math.isfinite(bound) else math.nan for bound in bounds]
+    ax.plot(x, bounds, ls=dashes, mfc="white", **_look(index))
+    ax.plot(x, [bound if bound < 1 else math.nan for bound in bounds], ls="", **_look(index))
+
+
+def _least_bound(network: Record, oracles: list[str]) -> float:
+    return min(c["bound"] for name, c in network["certificates"].items() if name in oracles)
+
+
+def _radii_and_values(points: list[Record]) -> tuple[list[float], list[float]]:
+    """Those that a log axis can show."""
+    points = [point for point in points if 0 < point["radius"] < math.inf]
+    return [point["radius"] for point in points], [point["value"] for point in points]
+
+
+def _plain_log_ticks(axis: Any) -> None:
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    axis.set_minor_formatter(NullFormatter())
+
+
+def _look(index: int) -> dict[str, Any]:
+    return {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)]}
+
+
+def _key(label: str, **look: Any) -> Line2D:
+    return Line2D([], [], label=label, **{"color": "black", **look})

@@ -1,0 +1,35 @@
+"""Every table and figure of the certified test error."""
+
+from biasbound.report.bounds.data_free import data_free_table
+from biasbound.report.bounds.figures import (
+    draw_curves,
+    draw_dimension_ratios,
+    draw_learning,
+    draw_sensitivity,
+)
+from biasbound.report.bounds.networks import shown
+from biasbound.report.bounds.tables import certificate_table
+from biasbound.report.sheet import Sheet
+
+_TABLES = {
+    "table": (
+        "certificates",
+        "Certified test error on {}, by oracle and by the published theorem.",
+    ),
+    "curves": ("bound_curves", "The values of the bound curves on {}."),
+    "learning": ("learning_and_bound", "The values of learning against the bound on {}."),
+}
+
+
+def draw(sheet: Sheet) -> None:
+    networks = {use: shown(sheet, use) for use in _TABLES}
+    for use, (name, caption) in _TABLES.items():
+        if networks[use]:
+            title = caption.format(sheet.settings["title"])
+            sheet.table(name, certificate_table(sheet, title, networks[use]))
+    if data_free := sheet.records("certified").get("data-free"):
+        sheet.table("data_free", data_free_table(sheet, list(data_free["networks"].values())))
+    draw_curves(sheet, networks["curves"])
+    draw_dimension_ratios(sheet, networks["curves"])
+    draw_sensitivity(sheet, networks["curves"])
+    draw_learning(sheet, networks["learning"])
