@@ -55,7 +55,7 @@ def test_float32_estimate_covers_its_error(bandwidth, device):
     law = KernelSpace(bandwidth, precision="float32", device=device).loss_law(task)
     actual, estimated = errors(law, KernelSpace(bandwidth, device=device).loss_law(task))
     assert (actual <= estimated + 1e-9).all()
-    warned = any("estimated relative error" in warning for warning in law.details["warnings"])
+    warned = any("float64" in warning for warning in law.details["warnings"])
     assert warned == (law.details["relative_error"] > 1e-4) == (bandwidth > 5)
 
 

@@ -221,3 +221,23 @@ def test_planning_modules_load_neither_torch_nor_numpy():
         "sys.exit('torch' in sys.modules or 'numpy' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_variance_lost_in_rounding_gives_no_invented_bits(device):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(size=140)
+    y = x + rng.normal(0, 0.1, size=140)
+    law = KernelSpace(1.0, 0.01, device=device).loss_law(Task(x[:60], y[:60], x[60:], y[60:]))
+    assert law.floor == pytest.approx(0.01, rel=0.5)
+    assert law.bits(1e-3) == error_bits(law, 1e-3) == np.inf
+    assert "may show as infinite" in law.details["warnings"][0]
+    assert error_bits(law, law.mean) < 1e-6
+
+
+def test_jitter_that_smooths_the_targets_leaves_every_target_unresolved():
+    rng = np.random.default_rng(0)
+    x, y = rng.uniform(size=70), rng.normal(size=70)
+    law = KernelSpace().loss_law(Task(x[:60], y[:60], x[60:], y[60:]))
+    assert law.details["jitter_misfit"] > 0.3
+    assert law.bits(10 * law.mean) == 0
+    assert error_bits(law, 10 * law.mean) == np.inf

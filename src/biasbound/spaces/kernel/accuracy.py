@@ -13,6 +13,8 @@ from biasbound.laws.kernel_law import KernelLaw
 
 _MOST_TILTS = 14
 _FIRST_ORDER = 0.25
+# Jitter that leaves more than this share of the target unfitted has smoothed away real structure.
+_MISFIT = 1e-4
 # The far tail: targets within this share of the way from the floor to the mean.
 _FAR_TAIL = 0.1
 
@@ -20,14 +22,18 @@ _FAR_TAIL = 0.1
 def error_bits(law: KernelLaw, target: float) -> float:
     """The estimated error of `law.bits(target)` from screening, rounding and jitter.
 
-    It is infinite where the solver cannot resolve the target. For jitter it is a sensitivity, not
-    a bound: about twice the change from multiplying the jitter by e.
+    It is infinite where the solver cannot resolve the target. Of jitter it measures the
+    sensitivity, about twice the change from multiplying it by e, since no jitter is not an option.
     """
     if "error" not in law.details:
         raise SettingError("this law has no error estimate; only laws from KernelSpace have one")
     curve, bits = ErrorCurve(**law.details["error"]), law.bits(target)
     if not curve.targets:
         return 0.0
+    if law.details["jitter"] and (
+        law.details["precision"] == "float32" or law.details["jitter_misfit"] > _MISFIT * target
+    ):
+        return math.inf
     if math.isinf(bits):  # certain only below the part of the floor that equal points make
         return 0.0 if target <= curve.exact_floor else math.inf
     above = int(np.searchsorted(curve.targets, target))

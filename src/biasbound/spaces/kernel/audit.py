@@ -21,20 +21,24 @@ import torch
 from torch import Tensor
 
 from biasbound.spaces.kernel.accuracy import ErrorCurve, tilts_for
+from biasbound.spaces.kernel.cost import operations
+from biasbound.spaces.kernel.duplicates import Problem
 from biasbound.spaces.kernel.gram import Gram, spans
 from biasbound.spaces.kernel.posterior import Posterior
 
 _PROBES = 2
 _MOST_OUTPUTS = 16  # more are mixed at random into this many
-_FEWEST_ROWS, _SHARE_OF_ROWS = 256, 1 / 20
+# As many rows as this share of the solve's work pays for, since more give a tighter estimate.
+_SHARE_OF_WORK, _FEWEST_ROWS, _LEAST_SHARE_OF_ROWS = 0.02, 256, 0.03
 _STANDARD_ERRORS = 3
 _MARGIN = 2  # for the terms beyond first order
 _TILE = 1024
 
 
 def audit(
-    gram: Gram, posteriors: Sequence[Posterior], noise: float, fixed_error: float, n_test: int
+    gram: Gram, posteriors: Sequence[Posterior], problem: Problem, noise: float, threshold: float
 ) -> ErrorCurve:
+    """`threshold` is the largest kernel value that screening may have dropped."""
     eigenvalues = torch.cat([part.eigenvalues for part in posteriors]).cpu().numpy()
     residuals = torch.cat([part.residuals for part in posteriors]).cpu().numpy()
     squared, outputs = np.square(residuals).sum(axis=1), residuals.shape[1]
@@ -42,11 +46,14 @@ def audit(
     tilts = tilts_for(eigenvalues, squared, outputs, rounding)
     nats = np.zeros(len(tilts))
     if len(eigenvalues):
-        nats = _change(gram, posteriors, noise, gram.x.new_tensor(tilts))
-    return ErrorCurve.of(eigenvalues, squared, outputs, fixed_error, n_test, tilts, nats)
+        nats = _change(gram, posteriors, noise, threshold, gram.x.new_tensor(tilts))
+    fixed = problem.fixed_error
+    return ErrorCurve.of(eigenvalues, squared, outputs, fixed, problem.n_test, tilts, nats)
 
 
-def _change(gram: Gram, posteriors: Sequence[Posterior], noise: float, tilts: Tensor) -> np.ndarray:
+def _change(
+    gram: Gram, posteriors: Sequence[Posterior], noise: float, threshold: float, tilts: Tensor
+) -> np.ndarray:
     rng = np.random.default_rng(0)
     vectors, claimed, is_train = _weights(gram, posteriors, tilts, rng)
     width = (vectors.shape[1] - len(tilts) * _PROBES) // (len(tilts) + 1)
@@ -55,7 +62,12 @@ def _change(gram: Gram, posteriors: Sequence[Posterior], noise: float, tilts: Te
         return columns[:, None, :width], columns[:, width:].reshape(len(columns), len(tilts), -1)
 
     lifts = split(vectors)[1]
-    sampled, chances = _sample_rows(torch.linalg.vector_norm(lifts, dim=2).cpu().numpy(), rng)
+    features = gram.x.shape[1]
+    work = operations([(len(part.train), len(part.test)) for part in posteriors], features)
+    affordable = _SHARE_OF_WORK * work / (2 * len(gram) * (features + vectors.shape[1]))
+    wanted = max(affordable, _FEWEST_ROWS, _LEAST_SHARE_OF_ROWS * len(gram))
+    sizes = torch.linalg.vector_norm(lifts, dim=2).cpu().numpy()
+    sampled, chances = _sample_rows(sizes, wanted, rng)
     rows = gram.index(sampled)
     errors = noise * is_train[rows] * vectors[rows] - claimed[rows]
     for part in spans(len(rows), _TILE):
@@ -66,7 +78,12 @@ def _change(gram: Gram, posteriors: Sequence[Posterior], noise: float, tilts: Te
     volume = (lifts[rows, :, width:] * on_lifts[..., width:]).sum(dim=2) / 2
     terms = (volume - fit).cpu().numpy() / chances[:, None]
     spread = np.hypot.reduce(terms, axis=0, initial=0.0)
-    return _MARGIN * (np.abs(terms.sum(axis=0)) + _STANDARD_ERRORS * spread)
+    # A few dropped links can escape the sample altogether: allow for that many at the threshold.
+    alpha = float(torch.cat([part.alpha for part in posteriors]).square().sum(dim=1).mean().sqrt())
+    unseen = (
+        threshold * alpha * (sizes[sampled] * (1 / chances[:, None] - 1)).max(axis=0, initial=0)
+    )
+    return _MARGIN * np.abs(terms.sum(axis=0)) + _STANDARD_ERRORS * (spread + unseen)
 
 
 def _weights(
@@ -97,9 +114,10 @@ def _weights(
     return vectors, claimed, is_train
 
 
-def _sample_rows(sizes: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def _sample_rows(
+    sizes: np.ndarray, wanted: float, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
     """Rows and their chances of being drawn: half evenly, half by the size of their lifts."""
-    wanted = max(_FEWEST_ROWS, _SHARE_OF_ROWS * len(sizes))
     shares = (sizes / np.maximum(sizes.sum(axis=0), 1e-300)).mean(axis=1)
     matters = shares > 0
     even = matters / max(matters.sum(), 1)

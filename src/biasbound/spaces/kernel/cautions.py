@@ -59,7 +59,9 @@ def _inaccuracy(details: dict[str, Any]) -> list[str]:
         for index, (error, bits) in enumerate(zip(curve["errors"], curve["bits"], strict=True))
         if error > max(_DOUBTFUL * bits, 0.1)
     ]
-    traded = details["precision"] == "float32" or details["blocks"] > 1
+    if details["jitter"] and details["precision"] == "float32":
+        return ["With jitter in float32 the error cannot be estimated. Use float64, or add noise."]
+    traded = details["precision"] == "float32" or (details["blocks"] > 1 and not details["jitter"])
     if traded and details["relative_error"] > TOLERANCE:
         return [
             f"The {details['method']} solver in {details['precision']} has an estimated relative "
@@ -70,6 +72,7 @@ def _inaccuracy(details: dict[str, Any]) -> list[str]:
         limit = curve["targets"][min(doubtful[-1] + 1, len(curve["targets"]) - 1)]
         return [
             f"Bits at targets below about {limit:.2g} depend on rounding or jitter by more than "
-            "1%. Set noise above zero or narrow the bandwidth to make them well defined."
+            "1%, and may show as infinite: the hypotheses barely vary in some directions. A "
+            "narrower bandwidth or a rougher kernel, such as matern32, resolves smaller targets."
         ]
     return []

@@ -44,13 +44,13 @@ def descent_law(
         "relative_change": float(np.hypot(asymmetry, np.linalg.norm(values[values < 0]) / norm)),
     }
     details = details | {"repair": repair}
-    details["warnings"] = _cautions(details)
-    details["warnings"] += nearly_identity(gram, details["bandwidth"], float(values.mean()))
     squared = spectrum.to_eigenbasis(misses).square().sum(dim=1).cpu().numpy()
+    details["warnings"] = _cautions(details, squared[values <= 0].sum() / test_targets.size)
+    details["warnings"] += nearly_identity(gram, details["bandwidth"], float(values.mean()))
     return KernelLaw(values.clip(min=0), squared, test_targets.shape[1], details)
 
 
-def _cautions(details: dict[str, Any]) -> list[str]:
+def _cautions(details: dict[str, Any], floor: float) -> list[str]:
     found, repair = [], details["repair"]
     if max(details["alpha_residual"], details["a_residual"]) > _NOTABLE_RESIDUAL:
         found.append(
@@ -59,10 +59,14 @@ def _cautions(details: dict[str, Any]) -> list[str]:
             f"{details['a_residual']:.2g} for A. These hypotheses do not fit the training data, "
             "so their bits can differ from those of the kernel space."
         )
-    if repair["relative_change"] > _NOTABLE_REPAIR or repair["negative_eigenvalues"]:
+    negative = repair["negative_eigenvalues"]
+    if repair["relative_change"] > _NOTABLE_REPAIR or negative:
+        clipped = (
+            f" Its negative eigenvalues ({negative:,}) were set to zero, so no hypothesis has a "
+            f"loss under {floor:.3g}: that floor comes from the solver, not from the task."
+        )
         found.append(
-            f"The covariance was made symmetric and positive, which changed it by "
-            f"{repair['relative_change']:.2g} of its norm and set "
-            f"{repair['negative_eigenvalues']:,} negative eigenvalues to zero."
+            "The covariance was made symmetric and positive, which changed it by "
+            f"{repair['relative_change']:.2g} of its norm.{clipped if negative else ''}"
         )
     return found

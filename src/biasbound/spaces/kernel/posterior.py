@@ -84,7 +84,7 @@ class Posterior:
         if len(free) < len(block.test):
             covariance = covariance[self.free[:, None], self.free]
         self.spectrum = Spectrum(covariance.mul_(self.scales).mul_(self.scales.T))
-        self.eigenvalues = self.spectrum.values.clamp(min=0)  # rounding can make them negative
+        self.eigenvalues = _above_rounding(self.spectrum.values, block.arithmetic.dtype)
         misses = torch.from_numpy(problem.targets[self.test]).to(device) - self.mean
         self.residuals = self.spectrum.to_eigenbasis(self.scales * misses)
 
@@ -102,3 +102,12 @@ class Posterior:
         for part, panel in zip(block.parts, block.whitened, strict=True):
             whitened.addmm_(panel[:, :size].T, padded[part], alpha=-1)
         return torch.cat([block.factor.solve_upper(whitened).double(), on_test]), image
+
+
+def _above_rounding(eigenvalues: Tensor, dtype: torch.dtype) -> Tensor:
+    """Zero those that rounding could have made: no larger than eps or than a negative one."""
+    if not len(eigenvalues):
+        return eigenvalues
+    smallest, largest = float(eigenvalues[0]), float(eigenvalues[-1])
+    level = max(torch.finfo(dtype).eps * max(largest, 1), -smallest)
+    return torch.where(eigenvalues > level, eigenvalues, 0)

@@ -61,7 +61,8 @@ def _law(gram: Gram, blocks: list[Block], problem: Problem, details: dict[str, A
     eigenvalues, squared = np.zeros((2, problem.n_test))
     eigenvalues[: len(found)], squared[: len(found)] = found, np.square(residuals).sum(axis=1)
     squared[-1] += problem.fixed_error
-    error = audit(gram, posteriors, details["noise"], problem.fixed_error, problem.n_test)
+    dropped = details["threshold"] if len(blocks) > 1 else 0.0
+    error = audit(gram, posteriors, problem, details["noise"], dropped)
     misses = torch.cat([part.block.jitter * part.alpha for part in posteriors])
     details = details | {
         "n_train": problem.n_train,
