@@ -24,3 +24,18 @@ dropout: {masks: 30}
 zoo: {runs: 2, most_epochs: 8}
 estimator_error: {counts: [30, 100, 300, 1000, 3000], trials: 20}
 rare: {train: 512, test: 250, epochs: 3, batch_size: 32, learning_rate: 0.02, brute_force: 4000, bits: [4, 7, 10], chains: 20, moves: 6, repeats: 8, fit_sets: 4}
+bounds:
+  prior_points: [1000]
+  sizes: [1000, 2000, 3000]
+  architectures: [[32, 32]]
+  curve_widths: [32, 64]
+  curve_move: {middle: 0.3}
+  learning_widths: [32, 32]
+  showcase_moves: [{first: 0.05}]
+  learning_moves: [{middle: 0.1}, {middle: 0.3}, {last: 2}]
+  profile_points: 16
+  data_free: [{name: plain, width: 256, steps: 200, batch_size: 250}]
+  published: {steps: 500}
+  stable: {steps: 200, batch_size: 64}
+  from_random: {steps: 150, batch_size: 64}
+  fine_tuning: {steps: 50, batch_size: 500}

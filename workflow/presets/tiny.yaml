@@ -8,7 +8,7 @@ tasks:
   mnist:
     title: MNIST sample
     loader: mnist-5k
-    options: {train: 200, test: 20}
+    options: {train: 300, test: 20}
     descent: {epochs: 2, snapshots: [1]}
     models: [linear]
   cifar10: {enabled: false}
@@ -22,3 +22,18 @@ dropout: {masks: 8}
 zoo: {runs: 1, most_epochs: 2}
 estimator_error: {counts: [30, 100], trials: 3}
 rare: {train: 32, test: 16, pool: 1, width: 4, epochs: 1, batch_size: 16, brute_force: 100, bits: [3], chains: 4, moves: 2, repeats: 4, fit_size: 20, fit_sets: 1}
+bounds:
+  oracles: [global, sparse]
+  prior_points: [100]
+  sizes: [200]
+  architectures: [[8, 8]]
+  curve_widths: [8]
+  learning_widths: [8, 8]
+  showcase_moves: []
+  learning_moves: []
+  profile_points: 4
+  data_free: []
+  published: {steps: 10}
+  stable: {steps: 20, batch_size: 32}
+  from_random: {steps: 20, batch_size: 32}
+  fine_tuning: {steps: 5, batch_size: 50}

@@ -5,6 +5,7 @@ import io
 import re
 import textwrap
 import unicodedata
+from collections.abc import Sequence
 
 from biasbound.report.table import Table, as_cell
 
@@ -48,13 +49,11 @@ def as_csv(table: Table, label: str = "") -> str:
 
 
 def as_markdown(table: Table, label: str = "") -> str:
-    rule = ["---:" if numeric else "---" for numeric in _numeric_columns(table)]
-    body = [[markdown_text(as_cell(cell).text) for cell in row] for row in table.rows]
-    grid = [[*map(markdown_text, table.columns)], rule, *body]
+    texts = [[as_cell(cell).text for cell in row] for row in table.rows]
     blocks = [
         f"**{markdown_text(label)}**" if label else "",
         markdown_text(table.caption),
-        "\n".join(f"| {' | '.join(row)} |" for row in grid),
+        markdown_grid(table.columns, texts, numeric_columns(table)),
         "\n".join(f"- {markdown_text(note)}" for note in table.notes),
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"
@@ -62,7 +61,7 @@ def as_markdown(table: Table, label: str = "") -> str:
 
 def as_latex(table: Table, label: str = "") -> str:
     """A float for \\input. It needs the packages booktabs and adjustbox."""
-    alignment = "".join("r" if numeric else "l" for numeric in _numeric_columns(table))
+    alignment = "".join("r" if numeric else "l" for numeric in numeric_columns(table))
     header = " & ".join(map(_latex_heading, table.columns))
     body = [" & ".join(_latex_text(as_cell(cell).text) for cell in row) for row in table.rows]
     lines = [
@@ -86,13 +85,21 @@ def as_latex(table: Table, label: str = "") -> str:
     return "\n".join(lines) + "\n"
 
 
+def markdown_grid(
+    columns: Sequence[str], rows: Sequence[Sequence[str]], numeric: Sequence[bool]
+) -> str:
+    header, *body = ([*map(markdown_text, row)] for row in [columns, *rows])
+    rule = ["---:" if is_numeric else "---" for is_numeric in numeric]
+    return "\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *body])
+
+
 def markdown_text(text: str) -> str:
     # An underscore between letters or digits is no emphasis, so config keys stay readable.
     special = r"[\\`*|<>\[\]&$~#]|(?<![^\W_])_|_(?![^\W_])"
     return re.sub(special, r"\\\g<0>", " ".join(text.split()))
 
 
-def _numeric_columns(table: Table) -> list[bool]:
+def numeric_columns(table: Table) -> list[bool]:
     return [
         any(as_cell(row[column]).value is not None for row in table.rows)
         for column in range(len(table.columns))

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from biasbound.pipeline.atomic import write_text
 from biasbound.pipeline.context import JobContext
-from biasbound.report.formats import as_csv, as_latex, as_markdown
+from biasbound.report.formats import as_csv, as_latex, as_markdown, numeric_columns
 from biasbound.report.style import save_figure, stamp, styled
 from biasbound.report.table import Cell, Table, as_cell
 
@@ -34,6 +34,7 @@ class Sheet:
                 "name": name,
                 **{key: getattr(table, key) for key in ("caption", "columns", "notes")},
                 "rows": [[cell.text for cell in row] for row in rows],
+                "numeric": numeric_columns(table),
                 "compared": _compared_cells(table, rows),
             }
         )

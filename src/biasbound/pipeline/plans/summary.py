@@ -1,13 +1,11 @@
 """The last report: this run beside the reference run."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from biasbound.pipeline.context import RECORD
 from biasbound.pipeline.job import Job, report
 from biasbound.pipeline.records import read_record
-
-REFERENCE = Path("results/reference")
+from biasbound.pipeline.reference import REFERENCE
 
 
 def job(reports: Sequence[Job]) -> Job:

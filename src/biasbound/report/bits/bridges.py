@@ -102,4 +102,6 @@ def _descent_remarks(descent: Record) -> list[str]:
             f"SciPy's fit has df = {worded(scipy['df'])}, nc = {worded(scipy['nc'])} and a standard "
             f"deviation of {worded(descent['scipy_spread'])}; the losses' is {worded(descent['spread'])}."
         )
+    if reason := descent["own_infinite_reason"]:
+        remarks.append(f"Step 5, with the repaired covariance: {reason}")
     return [*remarks, *(step["note"] for step in descent["bridge"])]

@@ -15,7 +15,7 @@ EXTRAPOLATION_NOTE = (
 
 
 def bits_text(bits: float) -> str:
-    return "0.00" if 0 < bits < 0.005 else f"{bits:.2f}" if 0 < bits < 1 else worded(bits)
+    return f"{bits:.2f}" if 0.005 <= bits < 1 else worded(0 if bits < 0.005 else bits)
 
 
 def bits(value: float | None, mark: str = "") -> Cell | None:

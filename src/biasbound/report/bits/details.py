@@ -19,7 +19,7 @@ def kernel_details(sheet: Sheet) -> Table:
                 number(details["bandwidth"]),
                 f"{details['method']}, {details['precision']}",
                 exactly(details["jitter"]),
-                number(kernel["mean"], 7),
+                number(kernel["mean"], 2 if details["jitter"] else 7),
                 number(kernel["bits"], 6),
                 number(kernel["error_bits"], 2),
             ]

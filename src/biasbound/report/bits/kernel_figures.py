@@ -48,7 +48,9 @@ def _figure4(sheet: Sheet, descents: dict[str, Record]) -> None:
                 panel.stairs(
                     histogram["heights"], histogram["edges"], label=f"Epoch {epoch}", **style
                 )
-        panel.axvline(record["exact_mean"], color="black", linewidth=0.8, label="Exact mean")
+        panel.axvline(
+            record["exact_mean"], ymax=0.8, color="black", linewidth=0.8, label="Exact mean"
+        )
         panel.margins(y=0.3)
         panel.legend(loc="upper right", ncols=2, fontsize=6)
     sheet.figure("figure4", figure, "The paper's Figure 4: the losses as Algorithm 1 proceeds.")

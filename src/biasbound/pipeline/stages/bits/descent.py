@@ -11,7 +11,8 @@ def run(job: JobContext) -> None:
     solver = DescentSolver(**kernel_arguments(job, task))
     try:
         laws = solver.loss_laws(task, [*job.settings["snapshots"], solver.epochs], checkpoint)
-        job.write({"laws": {epoch: law.to_record() for epoch, law in laws.items()}})
+        records = {epoch: law.to_record() for epoch, law in laws.items()}
+        job.write({"laws": records, "snapshots": job.settings["snapshots"]})
     except ConvergenceError as error:  # a finding about the method, for the table to show
         job.write({"failure": str(error)})
     checkpoint.unlink(missing_ok=True)

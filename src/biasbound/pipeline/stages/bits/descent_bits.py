@@ -19,7 +19,7 @@ def run(job: JobContext) -> None:
         job.write({**result, "failure": descent["failure"]})
         return
     laws = {int(epoch): KernelLaw.from_record(law) for epoch, law in descent["laws"].items()}
-    last = laws.pop(max(laws))
+    last = laws[max(laws)]
     losses = last.sample(count, seed)
     steps = bridge(losses, target)
     curves: dict[str, GeneralizedChi2] = {"own": last}
@@ -36,13 +36,15 @@ def run(job: JobContext) -> None:
             "hypotheses": count,
             "bridge": [asdict(step) for step in steps],
             "own_bits": last.bits(target),
+            "own_infinite_reason": last.infinite_reason(target),
             "mean": last.mean,
             "spread": losses.std(),
             "scipy_spread": curves["scipy"].variance ** 0.5 if "scipy" in curves else None,
             "details": last.details,
             "histogram": histogram(losses, curves),
             "snapshots": {
-                epoch: histogram(law.sample(count, seed), {}) for epoch, law in laws.items()
+                epoch: histogram(laws[epoch].sample(count, seed), {})
+                for epoch in descent["snapshots"]
             },
         }
     )

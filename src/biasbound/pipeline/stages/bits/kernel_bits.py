@@ -13,9 +13,7 @@ _TARGETS = 60
 
 def run(job: JobContext) -> None:
     law, target = KernelLaw.from_record(job.record("law")), job.settings["target"]
-    targets = np.geomspace(
-        min(target, law.mean or target) / 10, 2 * max(target, law.mean), _TARGETS
-    )
+    targets = np.geomspace(target / 10, 2 * max(target, law.mean), _TARGETS)
     curve = job.record("curve")
     curve_laws = [KernelLaw.from_record(record) for record in curve["laws"]]
     job.write(

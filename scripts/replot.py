@@ -1,0 +1,14 @@
+"""Redraw the reference's tables and figures from its records: python -m scripts.replot."""
+
+from biasbound.pipeline.failures import plain_failures
+from biasbound.pipeline.reference import REFERENCE, REPLOT, replot
+
+if __name__ == "__main__":
+    with plain_failures():
+        changed = replot()
+    print(f"Redrew {REFERENCE}/ into {REPLOT}/.")
+    print(
+        f"Tables that differ: {', '.join(map(str, changed))}"
+        if changed
+        else "Every table is identical."
+    )
