@@ -1,7 +1,7 @@
 """Tables of the estimator against brute force, and of fitted laws against both."""
 
 from biasbound.pipeline.records import Record
-from biasbound.report.table import Cell, Table, number, whole, worded
+from biasbound.report.table import Cell, Table, exactly, number, whole, worded
 
 _CHI_SQUARED, _CENSORED = "chi-squared", "chi-squared, censored"
 _MEASURED = "Measured bits are brute force's or the estimator's, whichever has the smaller error."
@@ -51,6 +51,7 @@ def extrapolation(record: Record) -> Table:
     laws = [record["laws"].get(name) for name in (_CHI_SQUARED, _CENSORED)]
     rows = [
         [
+            exactly(row["depth"]),
             number(row["target"], 4),
             _with_error(row["reference"]),
             *(cell for law in laws for cell in _fitted(law, index)),
@@ -66,9 +67,11 @@ def extrapolation(record: Record) -> Table:
     ]
     return Table(
         f"How far the chi-squared extrapolation holds: fits to {fits_described(record)}.",
-        ["Target", "Measured", "Plain fit", "Plain coverage", "Censored fit", "Censored coverage"],
+        ["Depth", "Target", "Measured", "Plain fit", "Coverage", "Censored fit", "Its coverage"],
         rows,
         notes,
+        keys=("Depth",),
+        compared=("Target", "Plain fit"),
     )
 
 
