@@ -1,9 +1,12 @@
 from snakemake.utils import min_version
 
 from biasbound.pipeline.failures import plain_failures
-from biasbound.pipeline.front_door import FrontDoor
+from biasbound.pipeline.front_door import FrontDoor, check_config_files
 
 min_version("9.20")
+
+with plain_failures():
+    check_config_files(workflow, "config.yaml")
 
 
 configfile: "config.yaml"
@@ -18,6 +21,7 @@ rule all:
     default_target: True
     input:
         door.stamps("all"),
+        door.results_if_up_to_date,
 
 
 include: "workflow/rules/job.smk"
@@ -26,11 +30,18 @@ include: "workflow/rules/bits.smk"
 include: "workflow/rules/rare.smk"
 include: "workflow/rules/bounds.smk"
 include: "workflow/rules/results.smk"
+include: "workflow/rules/reference.smk"
+include: "workflow/rules/upkeep.smk"
 
 
 onstart:
-    door.start()
+    with plain_failures():
+        door.start()
 
 
 onsuccess:
     door.finish()
+
+
+onerror:
+    door.fail()

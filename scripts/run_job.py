@@ -1,4 +1,4 @@
-"""Run one job: python -m scripts.run_job ORDER THREADS MEMORY_MB."""
+"""Run one job: python -m scripts.run_job FOLDER THREADS MEMORY_MB."""
 
 import sys
 from pathlib import Path

@@ -17,7 +17,6 @@ rule job:
         gpu=door.gpus,
     params:
         python=door.python,
-        order=door.order,
     shell:
-        "{params.python:q} -m scripts.run_job {params.order:q} {threads} {resources.mem_mb}"
+        "{params.python:q} -m scripts.run_job {wildcards.folder:q} {threads} {resources.mem_mb}"
         " 2>&1 | tee {log:q}"

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,7 +13,8 @@ from biasbound.errors import ResourceError, SettingError
 if TYPE_CHECKING:
     import torch
 
-_CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_CGROUPS = Path("/sys/fs/cgroup")
+_OWN_CGROUPS = Path("/proc/self/cgroup")
 
 
 def resolve_device(device: str | torch.device | None = None) -> torch.device:
@@ -29,10 +32,14 @@ def resolve_device(device: str | torch.device | None = None) -> torch.device:
         chosen = None
     if chosen is None or chosen.type not in ("cpu", "cuda"):
         raise SettingError(f"device must be auto, cpu, cuda or cuda:N, not {device!r}")
-    if chosen.type == "cuda" and (chosen.index or 0) >= torch.cuda.device_count():
+    if chosen.type == "cpu":
+        return chosen
+    # torch counts the driver's devices even if that driver is too old for it.
+    count = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    if (chosen.index or 0) >= count:
         raise ResourceError(
             f"device {str(device)!r} was asked for, but torch {torch.__version__} sees "
-            f"{torch.cuda.device_count()} CUDA devices. Check the driver and "
+            f"{count} CUDA devices. Check the driver and "
             "CUDA_VISIBLE_DEVICES, or choose the device 'cpu'"
         )
     return chosen
@@ -46,14 +53,10 @@ def describe_device(device: torch.device) -> str:
 
 
 def total_memory() -> int:
-    """Bytes of main memory, within the container's limit if there is one."""
+    """Bytes of main memory, within the limit of a container or of a scheduler's allocation."""
     import psutil
 
-    limits = [psutil.virtual_memory().total]
-    for path in map(Path, _CGROUP_LIMITS):
-        if path.exists() and (text := path.read_text().strip()).isdigit():
-            limits.append(int(text))
-    return min(limits)
+    return min([psutil.virtual_memory().total, *_cgroup_limits()])
 
 
 def free_memory(device: torch.device) -> int:
@@ -65,6 +68,18 @@ def free_memory(device: torch.device) -> int:
         cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
         return torch.cuda.mem_get_info(device)[0] + cached
     return min(psutil.virtual_memory().available, total_memory())
+
+
+def _cgroup_limits() -> Iterator[int]:
+    """Of this process's control groups and all above them, in both versions' layouts."""
+    groups = {Path("/")}
+    with suppress(OSError):
+        groups |= {Path(line.split(":", 2)[-1]) for line in _OWN_CGROUPS.read_text().splitlines()}
+    for name in {str(each).lstrip("/") for group in groups for each in (group, *group.parents)}:
+        files = _CGROUPS / name / "memory.max", _CGROUPS / "memory" / name / "memory.limit_in_bytes"
+        for file in files:
+            with suppress(OSError, ValueError):
+                yield int(file.read_text())
 
 
 def _warn_of_unusable_gpu() -> None:

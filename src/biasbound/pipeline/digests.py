@@ -4,13 +4,16 @@ import hashlib
 import json
 import os
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from biasbound.errors import DataError
 from biasbound.pipeline.atomic import write_text
+from biasbound.pipeline.layout import STATE
 
+_CACHE = STATE / "cache.json"
 # A file can change again within one tick of a coarse clock, so a young file is never remembered.
 _SETTLED_NS = 2_000_000_000
 _remembered: dict[str, list[Any]] = {}
@@ -23,14 +26,13 @@ def data_digest(data: Any) -> str:
 def file_digest(path: Path) -> str:
     status = path.stat()
     identity = [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
-    known = _remembered.get(str(path))
-    if known and known[0] == identity:
-        return known[1]
+    if known := recall("sha256", path, identity):
+        return known
     settled = time.time_ns() - status.st_ctime_ns > _SETTLED_NS
     with path.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
     if settled:
-        _remembered[str(path)] = [identity, digest]
+        remember("sha256", path, identity, digest)
     return digest
 
 
@@ -43,19 +45,38 @@ def folder_digests(folder: Path) -> dict[str, str]:
     return {file.relative_to(folder).as_posix(): file_digest(file) for file in sorted(files)}
 
 
-def content_digest(path: Path) -> str:
-    """Of a user's file or folder."""
+def files_digest(paths: Iterable[Path]) -> str:
+    """Of users' files and folders. Names count too: an image's folder is its label."""
     try:
-        return data_digest(folder_digests(path)) if path.is_dir() else file_digest(path)
+        return data_digest(
+            {str(p): folder_digests(p) if p.is_dir() else file_digest(p) for p in paths}
+        )
     except OSError as error:
-        raise DataError(f"cannot read {path}: {error.strerror}") from None
+        raise DataError(f"cannot read {error.filename}: {error.strerror}") from None
 
 
-def load_remembered(cache: Path) -> None:
+def recall(what: str, path: Path, identity: Any) -> Any:
+    """What was remembered of the file while it had this `identity`, else `None`."""
+    match _remembered.get(f"{what}:{path}"):
+        case [known, value] if known == identity:
+            return value
+    return None
+
+
+def remember(what: str, path: Path, identity: Any, value: Any) -> None:
+    _remembered[f"{what}:{path}"] = [identity, value]
+
+
+def load_remembered() -> None:
     with suppress(OSError, ValueError, TypeError):  # a lost cache costs only time
-        _remembered.update(json.loads(cache.read_bytes()))
+        _remembered.update(json.loads(_CACHE.read_bytes()))
 
 
-def save_remembered(cache: Path) -> None:
+def save_remembered() -> None:
     with suppress(OSError):
-        write_text(cache, json.dumps(_remembered))
+        kept = {key: entry for key, entry in _remembered.items() if _file_exists(key)}
+        write_text(_CACHE, json.dumps(kept))
+
+
+def _file_exists(key: str) -> bool:
+    return Path(key.partition(":")[2]).exists()

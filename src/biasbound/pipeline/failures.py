@@ -7,6 +7,12 @@ from contextlib import contextmanager
 
 from biasbound.errors import BiasboundError
 
+ERROR_PREFIX = "biasbound: error: "
+_REMEDIES = {
+    **dict.fromkeys((errno.ENOSPC, errno.EDQUOT, errno.EFBIG), "Free some disk space"),
+    **dict.fromkeys((errno.EACCES, errno.EROFS), "Check the permissions"),
+}
+
 
 @contextmanager
 def plain_failures() -> Iterator[None]:
@@ -15,11 +21,12 @@ def plain_failures() -> Iterator[None]:
     except BiasboundError as error:
         _stop(str(error))
     except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        if error.errno not in _REMEDIES:
             raise
-        _stop(f"{error.strerror}. Free some disk space and run again; finished work is kept")
+        place = f" ({error.filename})" if error.filename else ""
+        _stop(f"{error.strerror}{place}. {_REMEDIES[error.errno]} and run again")
 
 
 def _stop(message: str) -> None:
-    print(f"biasbound: error: {message}", file=sys.stderr)
+    print(ERROR_PREFIX + message, file=sys.stderr)
     raise SystemExit(2) from None

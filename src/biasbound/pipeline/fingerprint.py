@@ -1,62 +1,101 @@
-"""A digest of the code that a stage runs, blind to comments, docstrings and the Python version.
+"""Digests of the code that a stage runs, blind to comments, docstrings and the Python version.
 
-It covers the entry's module and every module of this package, or of the user's own code, that an
+They cover the entry's module and every module of this package, or of the user's own code, that an
 import statement reaches from there. Installed libraries are recorded in receipts instead.
 """
 
 import ast
 import sys
-import sysconfig
 from collections.abc import Iterator
 from functools import cache
+from importlib.machinery import PathFinder
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from biasbound.errors import SettingError
-from biasbound.pipeline.digests import data_digest, file_digest
+from biasbound.pipeline.digests import data_digest, file_digest, recall, remember
 
-_PACKAGE = "biasbound"
-_PACKAGE_PARENT = Path(__file__).parents[2]
+PACKAGE = "biasbound"
 # These decide where and how visibly work is done, never its result.
-_PLUMBING = {
-    _PACKAGE,
-    *(f"{_PACKAGE}.{name}" for name in ("errors", "progress")),
-    *(f"{_PACKAGE}.pipeline.{name}" for name in ("atomic", "context", "devices", "records")),
+PLUMBING = {
+    PACKAGE,
+    *(f"{PACKAGE}.{name}" for name in ("errors", "progress")),
+    *(
+        f"{PACKAGE}.pipeline.{name}"
+        for name in ("atomic", "context", "devices", "digests", "records")
+    ),
 }
-_LIBRARY_FOLDERS = [Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")]
+_DIGEST_LENGTH = 16
+_LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
 _WITH_DOCSTRING = (ast.Module, ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)
 
 
-def code_fingerprint(*entries: str) -> str:
-    """`entries` are import strings, "module:function"."""
+class ModuleDigests(NamedTuple):
+    text: str  # quick to compare; it changes with any edit
+    syntax: str  # what enters a key
+
+
+@cache
+def reached_modules(*entries: str) -> dict[str, ModuleDigests]:
+    """By module name. `entries` are import strings, "module:function"."""
     waiting = [entry.partition(":")[0] for entry in entries]
     for module in waiting:
         if _find_source(module) is None:
             raise SettingError(f"cannot find the module {module!r} on Python's path")
     # A factory from an installed package is followed through that package, as our own code is.
-    followed = {_PACKAGE, *(module.partition(".")[0] for module in waiting)}
-    digests: dict[str, str] = {}
+    followed = {PACKAGE, *map(_top, waiting)}
+    reached: dict[str, ModuleDigests] = {}
     while waiting:
         module = waiting.pop()
-        if module in digests or module in _PLUMBING or (source := _find_source(module)) is None:
+        if module in reached or module in PLUMBING or (source := _find_source(module)) is None:
             continue
-        is_library = any(source.is_relative_to(folder) for folder in _LIBRARY_FOLDERS)
-        if is_library and module.partition(".")[0] not in followed:
-            continue
-        digests[module], imported = _read_module(module, source)
-        waiting += imported
-    return data_digest([entries, digests])
+        reached[module], imported = _read_module(module, source)
+        for name in imported:
+            if _top(name) in followed or (_top(module) != PACKAGE and _is_users(_top(name))):
+                waiting.append(name)
+    return reached
+
+
+def is_unchanged(module: str, planned: ModuleDigests) -> bool:
+    """Whether the module, as it is on disk at this moment, still has the planned syntax."""
+    source = _find_source(module)
+    if source is None or not source.is_file():
+        return False
+    return _text_digest(source) == planned.text or _parse(module, source)[0] == planned.syntax
 
 
 def syntax_digest(source: str | bytes) -> str:
     return data_digest(_canonical(ast.parse(source)))
 
 
+def _top(module: str) -> str:
+    return module.partition(".")[0]
+
+
+def _is_users(package: str) -> bool:
+    if package in sys.stdlib_module_names:
+        return False
+    return any(_LIBRARY_FOLDERS.isdisjoint(root.parts) for root in _roots(package))
+
+
+@cache
+def _roots(package: str) -> list[Path]:
+    """The folders that hold a top-level module. Jobs look in the working directory first."""
+    if package == PACKAGE:
+        return [Path(__file__).parents[2]]
+    spec = PathFinder.find_spec(package, [str(Path.cwd()), *sys.path])
+    if spec is None and package and package not in sys.modules:
+        spec = find_spec(package)  # an editable install may bring its own finder
+    if spec is None:
+        return []
+    return [Path(path).parent for path in spec.submodule_search_locations or [spec.origin or ""]]
+
+
 @cache
 def _find_source(module: str) -> Path | None:
     """Without importing anything, since a plan must not load torch."""
-    ours = module.partition(".")[0] == _PACKAGE
-    for root in [_PACKAGE_PARENT] if ours else [Path.cwd(), *map(Path, filter(None, sys.path))]:
+    for root in _roots(_top(module)):
         stem = root.joinpath(*module.split("."))
         for source in (stem / "__init__.py", stem.with_suffix(".py")):
             if source.is_file():
@@ -65,16 +104,35 @@ def _find_source(module: str) -> Path | None:
 
 
 @cache
-def _read_module(module: str, source: Path) -> tuple[str, list[str]]:
+def _read_module(module: str, source: Path) -> tuple[ModuleDigests, list[str]]:
+    text = _text_digest(source)
+    identity = [module, text, file_digest(Path(__file__))]
+    if (parsed := recall("syntax", source, identity)) is None:
+        parsed = _parse(module, source)
+        remember("syntax", source, identity, parsed)
+    return ModuleDigests(text, parsed[0]), parsed[1]
+
+
+def _parse(module: str, source: Path) -> tuple[str, list[str]]:
+    """The syntax digest, and the names that the module may import."""
     try:
         tree = ast.parse(source.read_bytes(), filename=str(source))
     except SyntaxError as error:
         raise SettingError(f"{source}, line {error.lineno}: {error.msg}") from None
-    package = module if source.name == "__init__.py" else module.rpartition(".")[0]
-    native = source.with_suffix(".c")  # a kernel that the module compiles at run time
-    digest = data_digest([_canonical(tree), file_digest(native) if native.is_file() else None])
     parent = module.rpartition(".")[0]
-    return digest, [*_imports(tree, package), *([parent] if parent else [])]
+    package = module if source.name == "__init__.py" else parent
+    digest = data_digest([_canonical(tree), _native_digest(source)])[:_DIGEST_LENGTH]
+    return digest, [*_imports(tree, package), *filter(None, [parent])]
+
+
+def _text_digest(source: Path) -> str:
+    return data_digest([file_digest(source), _native_digest(source)])[:_DIGEST_LENGTH]
+
+
+def _native_digest(source: Path) -> str | None:
+    """Of a kernel that the module compiles at run time."""
+    native = source.with_suffix(".c")
+    return data_digest(native.read_text("utf-8")) if native.is_file() else None
 
 
 def _imports(node: ast.AST, package: str) -> Iterator[str]:

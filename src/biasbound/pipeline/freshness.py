@@ -5,6 +5,7 @@ artifact gets a stamp no older than its inputs', and any other loses its stamp.
 """
 
 import os
+import time
 from pathlib import Path
 
 from biasbound.pipeline.job import Job
@@ -18,6 +19,8 @@ from biasbound.pipeline.receipts import (
     write_stamp,
 )
 from biasbound.pipeline.records import Record
+
+_LONG_AGO_NS = 10**18
 
 
 def fresh_receipts(plan: Plan) -> dict[Job, Record]:
@@ -50,7 +53,7 @@ def set_stamps(plan: Plan) -> set[Job]:
     times: dict[Job, int] = {}
     for job in plan.jobs:
         folder = plan.folder(job)
-        times[job] = max((times[upstream] for upstream in job.inputs.values()), default=0)
+        times[job] = max((times[up] for up in job.inputs.values()), default=_LONG_AGO_NS)
         if job in fresh:
             times[job] = _stamp_no_older_than(folder, fresh[job], times[job])
         else:
@@ -71,6 +74,7 @@ def _stamp_no_older_than(folder: Path, receipt: Record, time_ns: int) -> int:
     stamp = folder / STAMP
     if not stamp.exists():
         write_stamp(folder, receipt)
-    if stamp.stat().st_mtime_ns < time_ns:
+    # Snakemake stops at an input from the future, which another machine's clock can leave.
+    if not time_ns <= stamp.stat().st_mtime_ns <= time.time_ns():
         os.utime(stamp, ns=(time_ns, time_ns))
     return stamp.stat().st_mtime_ns

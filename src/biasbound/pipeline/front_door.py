@@ -5,142 +5,186 @@ import os
 import re
 import sys
 from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
-from biasbound.errors import ResourceError
-from biasbound.pipeline.config.run import parse_config
-from biasbound.pipeline.devices import total_memory
+from biasbound.errors import ResourceError, SettingError
+from biasbound.pipeline import briefing
+from biasbound.pipeline.claims import write_claims
+from biasbound.pipeline.config.files import check_config_file
+from biasbound.pipeline.config.run import Config, parse_config, parse_overridden
 from biasbound.pipeline.digests import load_remembered, save_remembered
 from biasbound.pipeline.freshness import fresh_receipts, pending_jobs, set_stamps
-from biasbound.pipeline.gpus import visible_gpus
-from biasbound.pipeline.job import Job
-from biasbound.pipeline.orders import order_path, write_order
-from biasbound.pipeline.plan import STATE, Plan
+from biasbound.pipeline.hardware import find_hardware
+from biasbound.pipeline.layout import LOGS
+from biasbound.pipeline.locks import try_lock
+from biasbound.pipeline.orders import draw_up_orders, read_orders, write_orders
+from biasbound.pipeline.plan import Plan, plan_in_progress
 from biasbound.pipeline.provenance import current_commit
 from biasbound.pipeline.receipts import STAMP
-from biasbound.report.terminal import show
+from biasbound.pipeline.records import Record
 
-_DIGEST_CACHE = STATE / "digests.json"
-_NETWORKS_PER_CPU_JOB, _NETWORKS_PER_GPU_JOB = 10, 100
-_USABLE_MEMORY = 0.9
+_LOCK_PATIENCE = 1.0  # seconds; a dry run holds the lock for a moment
+
+
+def check_config_files(workflow: Any, default: str) -> None:
+    """Before Snakemake reads `default`, since it lets the last of two equal keys win."""
+    if workflow.is_main_process:
+        for path in (default, *workflow.overwrite_configfiles):
+            check_config_file(Path(os.path.relpath(path)))
 
 
 class FrontDoor:
-    """Rules match a job by the wildcard `folder`, its artifact's path, and ask here for the rest."""
+    """Rules match a job by the wildcard `folder`, its artifact's path, and ask here for more."""
 
     def __init__(self, workflow: Any, raw_config: Mapping[str, Any]) -> None:
         self._workflow = workflow
-        self.config = parse_config(raw_config)
-        execution = self.config.execution
-        self._is_local = not (execution.cluster or workflow.remote_exec)
-        self._gpus = visible_gpus() if self._is_local and execution.device != "cpu" else []
-        if execution.device == "cuda" and self._is_local and not self._gpus:
-            raise ResourceError("execution.device is cuda, but no GPU is visible; set it to auto")
-        self.device = execution.device if self._gpus or execution.device == "cuda" else "cpu"
-        self._memory_mb = int(1000 * execution.memory_gb) if execution.memory_gb else None
-        if self._is_local and self._memory_mb is None:
-            self._memory_mb = int(_USABLE_MEMORY * total_memory() / 1e6)
+        if not workflow.is_main_process:
+            self._orders = read_orders()
+            return
+        config, self._requests = parse_overridden(raw_config, workflow.config_settings.config)
+        load_remembered()
+        self._hardware = find_hardware(config.execution)
+        self.plan = Plan(config, self._hardware.networks_per_job)
+        self._orders = draw_up_orders(self.plan, self._hardware)
+        self._limit_local_resources()
+        self._take_stock(workflow.output_settings.dryrun)
 
-        load_remembered(_DIGEST_CACHE)
-        per_job = _NETWORKS_PER_CPU_JOB if self.device == "cpu" else _NETWORKS_PER_GPU_JOB
-        self.plan = Plan(self.config, execution.networks_per_job or per_job)
-        self._jobs = {str(self.plan.folder(job)): job for job in self.plan.jobs}
-        if workflow.is_main_process:
-            self._fresh = set_stamps(self.plan)
-            save_remembered(_DIGEST_CACHE)
-            self._limit_local_resources()
-            print(self._outlook(), file=sys.stderr)
-            if not workflow.dryrun:  # `onsuccess` stays silent when there is nothing to do
-                self.finish()
+    @cached_property
+    def plan(self) -> Plan:
+        return plan_in_progress()
+
+    @cached_property
+    def config(self) -> Config:
+        return parse_config(self._orders["config"])
 
     def start(self) -> None:
-        """Write the jobs' orders. A dry run does not come here."""
-        settings = self._workflow.dag_settings
-        execution = {
-            "device": self.device,
-            "gpus": self._gpus,
-            "jobs_per_gpu": self.config.execution.jobs_per_gpu,
-            "gpu_locks": str(STATE / "gpus"),
-            # The driver numbers GPUs by bus; CUDA_VISIBLE_DEVICES is in CUDA's own order.
-            "device_order": os.environ.get(
-                "CUDA_DEVICE_ORDER",
-                "FASTEST_FIRST" if "CUDA_VISIBLE_DEVICES" in os.environ else "PCI_BUS_ID",
-            ),
-            "force": bool(settings.forceall or settings.forcerun or settings.forcetargets),
-            "commit": current_commit(),
+        """Hand the jobs their orders. A dry run does not come here, nor one with nothing to do."""
+        if self._workflow.non_local_exec and not self.config.execution.cluster:
+            raise SettingError(
+                "jobs go to a scheduler, so execution.cluster must be true; otherwise this "
+                "machine's memory and GPUs would limit them"
+            )
+        due = {
+            str(Path(file).parent)
+            for job in self._workflow.dag.needrun_jobs()
+            for file in job.output
         }
-        for job in self.plan.jobs:
-            write_order(self.plan, job, execution)
+        self._due = [folder for folder in self._orders["jobs"] if folder in due]
+        run = {"forced": self._forced(), "commit": current_commit()}
+        write_orders({**self._orders, **run, "requests": self._requests.model_dump()})
+        if self._due:
+            write_claims(self.plan)
+            jobs = [job for job in self.plan.jobs if str(self.plan.folder(job)) in due]
+            print(briefing.outlook(self.plan, self._hardware, jobs), file=sys.stderr)
+        for folder in self._due:  # so that a log tells of this run
+            (LOGS / f"{folder}.log").unlink(missing_ok=True)
 
     def finish(self) -> None:
-        """Print the results, if all of them are up to date."""
-        if not pending_jobs(self.plan, set(fresh_receipts(self.plan))):
-            show(self.plan.results, [job.name for job in self.plan.jobs if job.targets])
+        if self._due:
+            is_complete = not pending_jobs(self.plan, set(fresh_receipts(self.plan)))
+            save_remembered()
+            if is_complete and any(self._orders["jobs"][folder]["targets"] for folder in self._due):
+                self._show_results()
+
+    def fail(self) -> None:
+        begun = [folder for folder in self._due if (LOGS / f"{folder}.log").exists()]
+        if failed := [folder for folder in begun if not Path(folder, STAMP).exists()]:
+            print(briefing.failures(failed), file=sys.stderr)
+
+    def results_if_up_to_date(self, wildcards: Any) -> list[str]:
+        """An input function that only prints: no hook is called when there is nothing to do."""
+        workflow = self._workflow
+        is_run = workflow.execution_settings and not workflow.dryrun
+        if is_run and self._is_up_to_date and not self._forced():
+            self._is_up_to_date = False  # Snakemake may ask more than once
+            self._show_results()
+        return []
 
     def folders(self, rule: str) -> str:
         """A pattern that matches the folders of this rule's jobs."""
-        mine = [re.escape(folder) for folder, job in self._jobs.items() if job.rule == rule]
+        orders = self._orders["jobs"]
+        mine = [re.escape(folder) for folder, order in orders.items() if order["rule"] == rule]
         return "|".join(mine) or "(?!)"
 
     def stamps(self, target: str) -> list[str]:
         """What a workflow target needs."""
-        if target == "all":
-            return [self._stamp(job) for job in self.plan.jobs if job.targets]
-        if target == "download":
-            return [self._stamp(job) for job in self.plan.jobs if job.dataset]
-        return [self._stamp(job) for job in self.plan.jobs if target in job.targets]
+
+        def is_needed(order: Record) -> bool:
+            if target == "download":
+                return order["is_dataset"]
+            return bool(order["targets"]) if target == "all" else target in order["targets"]
+
+        return [f"{folder}/{STAMP}" for folder, o in self._orders["jobs"].items() if is_needed(o)]
 
     def inputs(self, wildcards: Any) -> list[str]:
-        return [self._stamp(upstream) for upstream in self._job(wildcards).inputs.values()]
-
-    def order(self, wildcards: Any) -> str:
-        return str(order_path(self.plan, self._job(wildcards)))
+        return [f"{folder}/{STAMP}" for folder in self._order(wildcards)["inputs"].values()]
 
     def python(self, wildcards: Any) -> str:
         """Snakemake's own interpreter, unless it activates an environment for each job."""
         return "python" if self._workflow.deployment_settings.deployment_method else sys.executable
 
     def threads(self, wildcards: Any) -> int:
-        job = self._job(wildcards)
-        return min(job.cost.threads, 2) if self.gpus(wildcards) else job.cost.threads
+        return self._order(wildcards)["threads"]
 
     def gpus(self, wildcards: Any) -> int:
-        return int(self._job(wildcards).cost.gpu and self.device != "cpu")
+        return int(self._order(wildcards)["device"] != "cpu")
 
     def memory_mb(self, wildcards: Any, attempt: int) -> int:
-        wanted = self._job(wildcards).cost.memory_mb * attempt
-        return min(wanted, self._memory_mb or wanted)
+        wanted = self._order(wildcards)["memory_mb"] * attempt
+        return min(wanted, self._orders["memory_mb"] or wanted)
 
     def minutes(self, wildcards: Any, threads: int, attempt: int) -> int:
         """Generous, since a job that outlasts its request is killed."""
-        return math.ceil(10 + 2 * self._job(wildcards).cost.core_minutes / threads) * attempt
+        return math.ceil(10 + 2 * self._order(wildcards)["core_minutes"] / threads) * attempt
 
-    def _job(self, wildcards: Any) -> Job:
-        return self._jobs[wildcards.folder]
+    def _order(self, wildcards: Any) -> Record:
+        return self._orders["jobs"][wildcards.folder]
 
-    def _stamp(self, job: Job) -> str:
-        return str(self.plan.folder(job) / STAMP)
+    def _take_stock(self, is_dry_run: bool) -> None:
+        """Set the stamps, under a lock that a real run keeps until its process ends."""
+        self._lock = try_lock("run", _LOCK_PATIENCE)
+        if self._lock is None and not is_dry_run:
+            raise ResourceError(
+                "another snakemake is running in this folder. Wait for it or stop it; its lock "
+                "goes when it does"
+            )
+        fresh = set_stamps(self.plan) if self._lock else set(fresh_receipts(self.plan))
+        save_remembered()
+        pending = pending_jobs(self.plan, fresh)
+        self._is_up_to_date = not pending
+        if is_dry_run:
+            print(briefing.outlook(self.plan, self._hardware, pending), file=sys.stderr)
+            if self._lock:
+                self._lock.release()
+            else:
+                print(
+                    "biasbound: warning: a run is under way, so the list of jobs below may be off.",
+                    file=sys.stderr,
+                )
 
     def _limit_local_resources(self) -> None:
         """Snakemake limits nothing that it has no total for. A cluster must not inherit these."""
-        if self._is_local:
-            slots = len(self._gpus) * self.config.execution.jobs_per_gpu
-            for name, total in (("mem_mb", self._memory_mb), ("gpu", slots)):
+        if not self.config.execution.cluster:
+            slots = len(self._hardware.gpus) * self.config.execution.jobs_per_gpu
+            for name, total in (("mem_mb", self._hardware.memory_mb), ("gpu", slots)):
                 if total and name not in self._workflow.global_resources:
                     self._workflow.register_resource(name, total)
 
-    def _outlook(self) -> str:
-        pending = pending_jobs(self.plan, self._fresh)
-        if not pending:
-            return f"biasbound: {self.plan.results}/ is up to date."
-        if self._gpus:
-            device = f"{len(self._gpus)} x {self._gpus[0].name}"
-        else:
-            device = "the CPU" if self.device == "cpu" else "the cluster's GPUs"
-        minutes = sum(job.cost.core_minutes for job in pending)
-        work = f"{minutes / 60:,.0f} hours" if minutes > 120 else f"{math.ceil(minutes)} minutes"
-        return (
-            f"biasbound: run {self.config.run!r} on {device}. {len(pending)} of "
-            f"{len(self.plan.jobs)} jobs lie ahead for all targets: roughly {work} of one CPU core"
-            + ("." if self.device == "cpu" else ", and far less on a GPU.")
-        )
+    def _forced(self) -> list[str]:
+        """The jobs that the user forced and all that follow them: they reuse nothing."""
+        settings = self._workflow.dag_settings
+        named = {*settings.forcerun, *(settings.targets if settings.forcetargets else ())}
+        named = set(map(os.path.relpath, named))
+        forced: set[str] = set()
+        for folder, order in self._orders["jobs"].items():
+            is_named = settings.forceall or named & {order["rule"], f"{folder}/{STAMP}"}
+            if is_named or forced.intersection(order["inputs"].values()):
+                forced.add(folder)
+        return sorted(forced)
+
+    def _show_results(self) -> None:
+        from biasbound.report.terminal import show
+
+        show(self.plan.results, [job.name for job in self.plan.jobs if job.targets])

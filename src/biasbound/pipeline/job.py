@@ -8,8 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
-from biasbound.pipeline.digests import content_digest, data_digest
-from biasbound.pipeline.fingerprint import code_fingerprint
+from biasbound.pipeline.digests import data_digest, files_digest
+from biasbound.pipeline.fingerprint import ModuleDigests, reached_modules
 
 # The workflow targets that collect reports. `all` takes every one.
 Target = Literal["all", "table1", "table2", "bounds", "figures"]
@@ -46,13 +46,18 @@ class Job:
     part: range | None = None  # a share of the work that `settings` describe; not in the key
     dataset: bool = False  # a download: its content is fixed by checksums, whatever the code
 
-    @cached_property
-    def code_key(self) -> str:
-        return code_fingerprint(self.entry, *self.code)
+    @property
+    def modules(self) -> Mapping[str, ModuleDigests]:
+        return reached_modules(self.entry, *self.code)
 
     @cached_property
-    def files_key(self) -> list[str]:
-        return [content_digest(path) for path in self.files]
+    def code_key(self) -> str:
+        syntax = {module: digests.syntax for module, digests in self.modules.items()}
+        return data_digest([self.entry, self.code, syntax])
+
+    @cached_property
+    def files_key(self) -> str:
+        return files_digest(self.files)
 
     @cached_property
     def key(self) -> str:

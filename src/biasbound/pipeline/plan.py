@@ -7,16 +7,15 @@ from typing import Any
 
 import yaml
 
-from biasbound.pipeline.config.run import Config
+from biasbound.pipeline.config.run import Config, parse_config
+from biasbound.pipeline.digests import load_remembered
 from biasbound.pipeline.job import Job
+from biasbound.pipeline.layout import ARTIFACTS, DATASETS, PRIVATE, RESULTS
+from biasbound.pipeline.orders import read_orders
 from biasbound.pipeline.plans import bits, bounds, rare, summary, tasks
 
 PUBLISHED = Path("workflow/published.yaml")
-DATASETS = Path("data/datasets")
-ARTIFACTS = Path("data/artifacts")
-PRIVATE = Path("data/private")  # left out of snapshots: trial runs, and all that saw users' data
-RESULTS = Path("results")
-STATE = Path(".snakemake/biasbound")  # caches and locks; deleting it loses nothing
+_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
 class Plan:
@@ -24,7 +23,7 @@ class Plan:
 
     def __init__(self, config: Config, networks_per_job: int = 10) -> None:
         self.config = config
-        published: Mapping[str, Any] = yaml.load(PUBLISHED.read_bytes(), yaml.CSafeLoader)
+        published: Mapping[str, Any] = yaml.load(PUBLISHED.read_bytes(), _LOADER)
         task_jobs = tasks.jobs(config)
         reports = [
             *bits.jobs(config, task_jobs, published, networks_per_job),
@@ -39,14 +38,18 @@ class Plan:
     def results(self) -> Path:
         return RESULTS / self.config.run
 
-    def folder(self, job: Job) -> Path:
+    def home(self, job: Job) -> Path:
+        """The folder of the whole piece of work, which holds those of its parts."""
         if job.dataset:
             return DATASETS / job.name
         if job.targets:
             return self.results / job.name
         area = PRIVATE if self.config.private or job.uses_own_data else ARTIFACTS
-        whole = area / job.rule / f"{job.name}-{job.key}"
-        return whole if job.part is None else whole / f"{job.part.start}-{job.part.stop}"
+        return area / job.rule / f"{job.name}-{job.key}"
+
+    def folder(self, job: Job) -> Path:
+        home = self.home(job)
+        return home if job.part is None else home / f"{job.part.start}-{job.part.stop}"
 
     def _labelled(self, report: Job) -> Job:
         return replace(report, settings={**report.settings, "label": self.config.label})
@@ -63,3 +66,10 @@ class Plan:
         for job in wanted:
             visit(job)
         return list(ordered)
+
+
+def plan_in_progress() -> Plan:
+    """For a process that a rule started: the plan of the Snakemake above it."""
+    orders = read_orders()
+    load_remembered()
+    return Plan(parse_config(orders["config"]), orders["networks_per_job"])

@@ -4,13 +4,16 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from biasbound.errors import ArtifactError
-from biasbound.pipeline.digests import data_digest, folder_digests
+from biasbound.pipeline.digests import data_digest, file_digest
 from biasbound.pipeline.records import NewerFormatError, Record, read_record, write_record
 
 RECEIPT = ".receipt.json"
 # What Snakemake watches. It only mirrors the receipt, and is set right before every run.
 STAMP = ".done"
-_FIELDS = {"rule", "name", "key", "recipe", "inputs", "files", "provenance"}
+_FIELDS = {
+    **dict.fromkeys(("rule", "name", "key", "recipe"), str),
+    **dict.fromkeys(("inputs", "files", "modules", "provenance"), dict),
+}
 
 
 def write_receipt(folder: Path, receipt: Record) -> None:
@@ -25,15 +28,22 @@ def read_receipt(folder: Path) -> Record | None:
         raise
     except ArtifactError:
         return None
-    return receipt if isinstance(receipt, dict) and receipt.keys() >= _FIELDS else None
+    is_whole = isinstance(receipt, dict) and all(
+        isinstance(receipt.get(field), kind) for field, kind in _FIELDS.items()
+    )
+    return receipt if is_whole else None
 
 
-def intact_receipt(folder: Path, key: str) -> Record | None:
-    """The folder's receipt, if it has this key and every file that it lists is unchanged."""
+def intact_receipt(folder: Path, key: str | None = None) -> Record | None:
+    """The folder's receipt, if every file that it lists is unchanged, and it has any given key."""
     receipt = read_receipt(folder)
-    if receipt is None or receipt["key"] != key:
+    if receipt is None or key not in (None, receipt["key"]):
         return None
-    return receipt if receipt["files"].items() <= folder_digests(folder).items() else None
+    try:
+        found = {name: file_digest(folder / name) for name in receipt["files"]}
+    except OSError:
+        return None
+    return receipt if found == receipt["files"] else None
 
 
 def artifact_digest(receipt: Record) -> str:
@@ -41,8 +51,8 @@ def artifact_digest(receipt: Record) -> str:
 
 
 def made_from(receipt: Record, inputs: Mapping[str, str]) -> bool:
-    """Whether no input, by label, has another digest now than when the artifact was made."""
-    return all(receipt["inputs"].get(label, digest) == digest for label, digest in inputs.items())
+    """Whether each of these inputs, by label, had this digest when the artifact was made."""
+    return inputs.items() <= receipt["inputs"].items()
 
 
 def write_stamp(folder: Path, receipt: Record) -> None:

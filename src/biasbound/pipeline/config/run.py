@@ -1,8 +1,10 @@
 """The whole config, and its check."""
 
 import difflib
+import re
 from collections.abc import Mapping
-from typing import Any, Literal, Self
+from datetime import date
+from typing import Any, Literal, Self, TypeVar
 
 from pydantic import ValidationError, field_validator, model_validator
 
@@ -19,6 +21,9 @@ from biasbound.pipeline.config.bounds import BoundsConfig
 from biasbound.pipeline.config.rare import RareConfig
 from biasbound.pipeline.config.section import Count, Name, Positive, Section, Whole
 from biasbound.pipeline.config.tasks import TaskConfig
+
+_S = TypeVar("_S", bound=Section)
+_ALTERNATIVE = re.compile(r"^(\[key\]|str|(function-\w+|literal|tuple)\[.*|constrained-\w+)$")
 
 
 class ExecutionConfig(Section):
@@ -51,10 +56,8 @@ class Config(Section):
     @field_validator("run")
     @classmethod
     def _spares_the_reference(cls, run: str) -> str:
-        if run.lower() == "reference":
-            raise ValueError(
-                "only the publish target writes results/reference; choose another name"
-            )
+        if target := {"reference": "publish", "replot": "replot"}.get(run.lower()):
+            raise ValueError(f"only the {target} target writes results/{run}; choose another name")
         return run
 
     @model_validator(mode="after")
@@ -74,9 +77,36 @@ class Config(Section):
         return self.tasks[task].title or task
 
 
+class Requests(Section):
+    """Options of the upkeep targets. Only --config gives them, so that none stays switched on."""
+
+    rules: str | tuple[str, ...] = ()  # adopt
+    remove: bool = False  # superseded
+    with_private: bool = False  # snapshot
+    drop_missing: bool = False  # snapshot
+
+
 def parse_config(raw: Mapping[str, Any]) -> Config:
+    return _validated(Config, raw)
+
+
+def parse_overridden(raw: Mapping[str, Any], given: Mapping[str, Any]) -> tuple[Config, Requests]:
+    """`raw` already includes `given`, the values of --config."""
+    requests = {key: value for key, value in given.items() if key in Requests.model_fields}
+    settings = {key: value for key, value in raw.items() if key not in requests}
+    return parse_config(_with_nulls(settings, given)), _validated(Requests, requests)
+
+
+def _with_nulls(value: Any, given: Any) -> Any:
+    """Snakemake passes on a null of --config as text."""
+    if isinstance(value, Mapping) and isinstance(given, Mapping):
+        return {key: _with_nulls(item, given.get(key)) for key, item in value.items()}
+    return None if given == "null" else value
+
+
+def _validated(section: type[_S], raw: Mapping[str, Any]) -> _S:
     try:
-        return Config.model_validate(raw)
+        return section.model_validate(raw)
     except ValidationError as error:
         problems = dict.fromkeys(map(_worded, error.errors()))
         raise SettingError("\n  ".join(["the config is not valid:", *problems])) from None
@@ -84,15 +114,23 @@ def parse_config(raw: Mapping[str, Any]) -> Config:
 
 def _worded(problem: Any) -> str:
     # A union adds the name of each alternative to the location.
-    path = [str(part) for part in problem["loc"] if not ("[" in str(part) or "-float" in str(part))]
-    key = ".".join(path)
+    path = [str(part) for part in problem["loc"] if not _ALTERNATIVE.search(str(part))]
+    key = ".".join(part if part.isprintable() else ascii(part) for part in path)
     if problem["type"] == "extra_forbidden":
-        near = difflib.get_close_matches(path[-1], _all_keys(), n=1)
-        hint = f"; did you mean {near[0]}?" if near and near[0] != path[-1] else ""
+        if key in Requests.model_fields:
+            return f"{key}: unknown key in a file; give it with --config"
+        near = difflib.get_close_matches(str(problem["loc"][-1]), _all_keys(), n=1)
+        hint = f"; did you mean {near[0]}?" if near and near[0] != problem["loc"][-1] else ""
         return f"{key}: unknown key{hint}"
     if problem["type"] == "missing":
         return f"{key}: this key is required"
     message = problem["msg"].removeprefix("Value error, ")
+    if problem["type"] in ("model_type", "dict_type"):
+        message = "indented keys and values are needed here"
+    elif problem["type"] == "string_pattern_mismatch" and ":" not in problem["ctx"]["pattern"]:
+        message = "a name has at most 64 letters, digits and _.- and starts with a letter or digit"
+    elif problem["type"] == "string_type" and isinstance(problem["input"], int | float | date):
+        message = "text is needed: put it in quotes"
     if not isinstance(problem["input"], Mapping):
         message += f" (got {problem['input']!r})"
     return f"{key}: {message}" if key else message

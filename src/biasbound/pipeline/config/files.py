@@ -1,0 +1,68 @@
+"""Refuse a config file that YAML would read in another way than its author meant."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import yaml
+
+from biasbound.errors import SettingError
+
+_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_NUMBER_TAGS = ("tag:yaml.org,2002:int", "tag:yaml.org,2002:float")
+_OTHER_BASE = re.compile(r"[-+]?0[0-9_]+|.*:.*")  # YAML reads 010 as 8, and 1:30 as 90
+_SPLIT_NUMBER = re.compile(r"[-+]?\d{1,3},\d{3}(?!\d)")
+
+
+def check_config_file(path: Path) -> None:
+    text = _read(path)
+    try:
+        root = yaml.compose(text, _LOADER)
+        problem = next(_problems(root, "", set(), text), None)
+        if problem is None and not isinstance(yaml.load(text, _LOADER), dict):
+            problem = 0, "keys and values are needed"
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark or error.context_mark
+        line = mark.line if mark else 0
+        has_tab = "\t" in "".join(text.split("\n")[line : line + 1])
+        problem = line, f"not valid YAML: {error.problem}" + "; use spaces, not tabs" * has_tab
+    except (yaml.YAMLError, ValueError) as error:
+        raise SettingError(f"{path} is not a valid config: {error}") from None
+    if problem:
+        raise SettingError(f"{path}, line {problem[0] + 1}: {problem[1]}")
+
+
+def _read(path: Path) -> str:
+    try:
+        text = path.read_text("utf-8-sig")
+    except OSError as error:
+        raise SettingError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        text = None
+    if text is None or "\0" in text:
+        raise SettingError(f"{path} is not UTF-8 text: save it in that encoding")
+    return text
+
+
+def _problems(node: yaml.Node, key: str, seen: set[int], text: str) -> Iterator[tuple[int, str]]:
+    """Each with its line, counted from 0."""
+    if id(node) in seen:
+        return
+    seen.add(id(node))
+    if isinstance(node, yaml.MappingNode):
+        lines: dict[str, int] = {}
+        for name, value in node.value:
+            inner, line = f"{key}.{name.value}".lstrip("."), name.start_mark.line
+            if inner in lines:
+                yield line, f"{inner} is already set on line {lines[inner] + 1}; keep one of them"
+            lines[inner] = line
+            yield from _problems(value, inner, seen, text)
+    elif isinstance(node, yaml.SequenceNode):
+        for item in node.value:
+            yield from _problems(item, key, seen, text)
+    elif isinstance(node, yaml.ScalarNode) and node.tag in _NUMBER_TAGS:
+        line, column = node.start_mark.line, node.start_mark.column
+        if _OTHER_BASE.fullmatch(node.value):
+            yield line, f"{key}: YAML would not read {node.value} in base ten; write a plain number"
+        elif split := _SPLIT_NUMBER.match(text.split("\n")[line], column):
+            yield line, f"{key}: {split[0]} is two values; drop the comma, or put a space after it"

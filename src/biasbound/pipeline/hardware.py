@@ -1,0 +1,75 @@
+"""What a run's jobs may use. It decides how work is divided, never what is computed."""
+
+import subprocess
+import sys
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+
+from biasbound.errors import ResourceError
+from biasbound.pipeline.config.run import ExecutionConfig
+from biasbound.pipeline.devices import total_memory
+from biasbound.pipeline.digests import recall, remember
+from biasbound.pipeline.gpus import Gpu, visible_gpus
+
+_NETWORKS_PER_JOB = {"cpu": 10, "cuda": 100}
+_USABLE_MEMORY = 0.9
+_PROBE = "import sys, torch; sys.exit(not torch.cuda.is_available())"
+
+
+@dataclass(frozen=True)
+class Hardware:
+    device: str  # of the jobs that can use a GPU: "cpu", or "cuda", which then binds them
+    gpus: list[Gpu]  # this machine's; none where a scheduler assigns them
+    memory_mb: int | None
+    networks_per_job: int
+
+    @property
+    def description(self) -> str:
+        if self.gpus:
+            return f"{len(self.gpus)} x {self.gpus[0].name}"
+        return "the CPU" if self.device == "cpu" else "the cluster's GPUs"
+
+
+def find_hardware(execution: ExecutionConfig) -> Hardware:
+    memory_mb = max(1, int(1000 * execution.memory_gb)) if execution.memory_gb else None
+    if execution.cluster:
+        gpus, device = [], "cuda" if execution.device == "cuda" else "cpu"
+    else:
+        gpus = [] if execution.device == "cpu" else _usable_gpus(execution.device == "cuda")
+        device = "cuda" if gpus else "cpu"
+        memory_mb = memory_mb or int(_USABLE_MEMORY * total_memory() / 1e6)
+    per_job = execution.networks_per_job or _NETWORKS_PER_JOB[device]
+    return Hardware(device, gpus, memory_mb, per_job)
+
+
+def _usable_gpus(required: bool) -> list[Gpu]:
+    gpus = visible_gpus()
+    if gpus and _torch_can_use(gpus):
+        return gpus
+    problem = (
+        f"the installed torch cannot use the {gpus[0].name}. Install a CUDA build of torch that "
+        "matches the driver"
+        if gpus
+        else "no GPU is visible. Check nvidia-smi and CUDA_VISIBLE_DEVICES"
+    )
+    if required:
+        raise ResourceError(f"execution.device is cuda, but {problem}, or set it to cpu")
+    if gpus:
+        print(f"biasbound: warning: running on the CPU, as {problem}.", file=sys.stderr)
+    return []
+
+
+def _torch_can_use(gpus: list[Gpu]) -> bool:
+    """Asking costs an import of torch, so a yes is remembered for that installation."""
+    spec = find_spec("torch")
+    if spec is None or spec.origin is None:
+        return False
+    torch = Path(spec.origin)
+    identity = [torch.stat().st_ctime_ns, [list(gpu) for gpu in gpus]]
+    if recall("cuda", torch, identity):
+        return True
+    usable = subprocess.run([sys.executable, "-c", _PROBE], capture_output=True).returncode == 0
+    if usable:
+        remember("cuda", torch, identity, True)
+    return usable

@@ -1,0 +1,57 @@
+"""Locks that the operating system releases when their process dies, however it dies."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from time import sleep
+
+from filelock import BaseFileLock, FileLock, Timeout
+
+from biasbound.pipeline.digests import data_digest
+from biasbound.pipeline.gpus import Gpu
+from biasbound.pipeline.layout import STATE
+
+
+def try_lock(name: str, patience: float = 0) -> BaseFileLock | None:
+    """The lock, held until it is released or dropped; `None` if another process has it."""
+    path = STATE / "locks" / f"{data_digest(name)[:16]}.lock"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(path)
+    try:
+        lock.acquire(timeout=patience)
+    except Timeout:
+        return None
+    return lock
+
+
+@contextmanager
+def sole_writer(folder: Path) -> Iterator[None]:
+    """Jobs outlive a Snakemake that was killed, and the next run starts them again."""
+    with _first_free([str(folder)], f"an earlier job that is still making {folder}"):
+        yield
+
+
+@contextmanager
+def gpu_slot(gpus: Sequence[Gpu], jobs_per_gpu: int) -> Iterator[Gpu]:
+    """Wait for a free slot and hold it. Every GPU gets one job before any gets a second."""
+    slots = {f"gpu {gpu.selector} {slot}": gpu for slot in range(jobs_per_gpu) for gpu in gpus}
+    with _first_free(list(slots), "a free GPU") as name:
+        yield slots[name]
+
+
+@contextmanager
+def _first_free(names: Sequence[str], awaited: str) -> Iterator[str]:
+    has_waited = False
+    while True:
+        for name in names:
+            if lock := try_lock(name):
+                try:
+                    yield name
+                finally:
+                    lock.release()
+                return
+        if not has_waited:
+            print(f"Waiting for {awaited}.", file=sys.stderr, flush=True)
+        has_waited = True
+        sleep(0.2)

@@ -1,0 +1,1 @@
+"""The targets that look after artifacts: adopt, superseded and snapshot."""

@@ -1,0 +1,133 @@
+"""Record data/ in data.dvc, and the run's results in results/RUN.dvc."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+import yaml
+from dvc.config import Config as DvcConfig
+from dvc.exceptions import DvcException
+from dvc.repo import Repo
+
+from biasbound.errors import ArtifactError
+from biasbound.pipeline.atomic import PARTIAL_PREFIX, write_text
+from biasbound.pipeline.freshness import fresh_receipts, pending_jobs
+from biasbound.pipeline.layout import ARTIFACTS, DATA, DATASETS, PRIVATE, RESULTS
+from biasbound.pipeline.plan import Plan
+from biasbound.pipeline.receipts import RECEIPT, STAMP, intact_receipt
+
+_POINTER = Path("data.dvc")
+_IGNORE_FILE = Path(".dvcignore")
+_NEVER_TRACKED = (STAMP, ".snakemake_timestamp", f"{PARTIAL_PREFIX}*", ".*.lock")
+_PRIVATE_PATTERN = f"/{PRIVATE.as_posix()}/"
+_MOST_LISTED = 5
+
+
+def snapshot(plan: Plan, with_private: bool, drop_missing: bool) -> Iterator[str]:
+    """Yield what was done."""
+    areas = [DATASETS, ARTIFACTS, *[PRIVATE] * with_private]
+    if not any(next(area.rglob(RECEIPT), None) for area in areas):
+        raise ArtifactError(
+            f"there is nothing to snapshot in {DATA}/. Quick runs and your own data are left out "
+            "unless you add --config with_private=true"
+        )
+    _refuse_damage(areas)
+    try:
+        with _open_repository() as repo:
+            absent = [p for p in sorted(RESULTS.glob("*.dvc")) if _listed_files(repo, p) is None]
+            if not drop_missing:
+                _refuse_to_drop(repo, with_private)
+            _set_ignored(with_private)
+            omission = _why_results_stay_out(plan, with_private)
+            tracked = [DATA] if omission else [DATA, plan.results]
+        # DVC reads .dvcignore when a repository is opened.
+        with Repo(".") as repo:
+            repo.add([str(folder) for folder in tracked], relink=False)
+    except DvcException as error:
+        raise ArtifactError(f"DVC could not take the snapshot: {error}") from None
+    pointers = [Path(f"{folder}.dvc") for folder in tracked]
+    yield f"Wrote {' and '.join(map(str, pointers))}."
+    for pointer in sorted(set(absent) - set(pointers)):
+        if drop_missing:
+            pointer.unlink()
+        yield f"{pointer} names results that were never pulled" + (
+            ": removed." if drop_missing else "."
+        )
+    if omission:
+        yield f"Left out {plan.results}/: {omission}."
+    if PRIVATE.exists() and not with_private:
+        yield f"Left out {PRIVATE}/; --config with_private=true includes it."
+    yield f"Now run `dvc push`, and commit the .dvc files and {_IGNORE_FILE}."
+
+
+def _open_repository() -> Repo:
+    """A source archive has no git, and DVC must be told so."""
+    Path(Repo.DVC_DIR).mkdir(exist_ok=True)
+    if not any((folder / ".git").exists() for folder in (Path.cwd(), *Path.cwd().parents)):
+        with DvcConfig(Repo.DVC_DIR).edit("local") as local:
+            local["core"]["no_scm"] = True
+    return Repo(".")
+
+
+def _refuse_damage(areas: list[Path]) -> None:
+    folders = (receipt.parent for area in areas for receipt in area.rglob(RECEIPT))
+    finished = (folder for folder in folders if not folder.name.startswith(PARTIAL_PREFIX))
+    if damaged := sorted(folder for folder in finished if intact_receipt(folder) is None):
+        raise ArtifactError(
+            f"these artifacts are damaged or incomplete:{_listing(damaged)}\n"
+            "Run `dvc pull` or snakemake to restore them, or delete them."
+        )
+
+
+def _refuse_to_drop(repo: Repo, with_private: bool) -> None:
+    """`dvc add` forgets, without a word, whatever the last snapshot has and this folder lacks."""
+    if not _POINTER.exists():
+        return
+    names = _listed_files(repo, _POINTER)
+    if names is None:
+        problem = f"{_POINTER} names a snapshot that was never pulled here."
+    else:
+        files = (DATA / name for name in names)
+        wanted = (file for file in files if with_private or not file.is_relative_to(PRIVATE))
+        if not (missing := [file for file in wanted if not file.exists()]):
+            return
+        problem = f"{_POINTER} names files that are not here:{_listing(missing)}"
+    raise ArtifactError(
+        f"{problem}\nA new snapshot would drop them. To keep them, run `dvc pull` first. To "
+        "snapshot only what is here, as for your first one in a clone, run\n"
+        "  snakemake snapshot --cores 1 --config drop_missing=true"
+    )
+
+
+def _listed_files(repo: Repo, pointer: Path) -> list[str] | None:
+    """`None` if DVC's cache does not hold the list."""
+    try:
+        digest = yaml.safe_load(pointer.read_bytes())["outs"][0]["md5"]
+    except (yaml.YAMLError, LookupError, TypeError):
+        raise ArtifactError(f"{pointer} is damaged: restore it with git, or delete it") from None
+    try:
+        listing = json.loads(Path(repo.cache.local.oid_to_path(digest)).read_bytes())
+    except (OSError, ValueError):
+        return None
+    return [entry["relpath"] for entry in listing]
+
+
+def _set_ignored(with_private: bool) -> None:
+    """Only this call's request decides on private data, whatever the file said before."""
+    old = _IGNORE_FILE.read_text("utf-8").splitlines() if _IGNORE_FILE.exists() else []
+    needed = [*_NEVER_TRACKED, *[_PRIVATE_PATTERN] * (not with_private)]
+    lines = [line for line in old if line != _PRIVATE_PATTERN or not with_private]
+    lines += [pattern for pattern in needed if pattern not in lines]
+    if lines != old:
+        write_text(_IGNORE_FILE, "\n".join(lines) + "\n")
+
+
+def _why_results_stay_out(plan: Plan, with_private: bool) -> str | None:
+    if not with_private and any(plan.home(job).is_relative_to(PRIVATE) for job in plan.jobs):
+        return "the run is private, or uses your own data"
+    return "it is not up to date" if pending_jobs(plan, set(fresh_receipts(plan))) else None
+
+
+def _listing(paths: list[Path]) -> str:
+    more = [f"and {len(paths) - _MOST_LISTED:,} more"] * (len(paths) > _MOST_LISTED)
+    return "".join(f"\n  {line}" for line in (*paths[:_MOST_LISTED], *more))

@@ -1,0 +1,60 @@
+"""Artifacts that no run uses any more."""
+
+import re
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from biasbound.pipeline.atomic import PARTIAL_PREFIX
+from biasbound.pipeline.claims import read_claims
+from biasbound.pipeline.job import KEY_LENGTH
+from biasbound.pipeline.layout import ARTIFACTS, PRIVATE, RESULTS
+from biasbound.pipeline.plan import Plan
+from biasbound.pipeline.receipts import RECEIPT
+
+_KEYED = re.compile(rf".+-[0-9a-f]{{{KEY_LENGTH}}}")
+
+
+def superseded(plan: Plan, remove: bool) -> Iterator[str]:
+    """Yield the listing. Datasets, and folders that the workflow did not make, are not in it."""
+    current = {plan.home(job) for job in plan.jobs}
+    unused = [folder for folder in _made_by_workflow(plan) if _finished_name(folder) not in current]
+    claimed: set[Path] = set()
+    for results in sorted(filter(Path.is_dir, RESULTS.glob("*"))):
+        claims = read_claims(results)
+        if kept := [folder for folder in unused if _finished_name(folder) in claims]:
+            claimed.update(kept)
+            yield f"Keeping {_amount(kept)} that the last run in {results}/ uses."
+    unused = [folder for folder in unused if folder not in claimed]
+    total = _amount(unused)
+    for folder in unused:
+        yield f"{_megabytes(folder):10.1f} MB  {folder}"
+        if remove:
+            (folder / RECEIPT).unlink(missing_ok=True)
+            shutil.rmtree(folder)
+    if not unused:
+        yield "Nothing is superseded."
+    elif remove:
+        yield f"Removed {total}."
+    else:
+        yield f"Superseded: {total}. To remove them, add --config remove=true."
+
+
+def _made_by_workflow(plan: Plan) -> list[Path]:
+    keyed = (path for area in (ARTIFACTS, PRIVATE) for path in area.glob("*/*"))
+    reports = (receipt.parent for receipt in plan.results.glob(f"*/{RECEIPT}"))
+    folders = [*(path for path in keyed if _KEYED.fullmatch(path.name)), *reports]
+    return sorted(path for path in folders if path.is_dir() and not path.is_symlink())
+
+
+def _finished_name(folder: Path) -> Path:
+    return folder.with_name(folder.name.removeprefix(PARTIAL_PREFIX))
+
+
+def _megabytes(folder: Path) -> float:
+    return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file()) / 1e6
+
+
+def _amount(folders: list[Path]) -> str:
+    noun = "artifact" if len(folders) == 1 else "artifacts"
+    return f"{len(folders)} {noun} ({sum(map(_megabytes, folders)):,.1f} MB)"
