@@ -16,7 +16,8 @@ from biasbound.pipeline.atomic import write_text
 from biasbound.pipeline.context import RECORD
 from biasbound.pipeline.freshness import fresh_receipts
 from biasbound.pipeline.job import Job
-from biasbound.pipeline.plan import STATE, Plan
+from biasbound.pipeline.layout import STATE
+from biasbound.pipeline.plan import Plan
 from biasbound.pipeline.records import Record, read_record
 
 _TEMPLATES = Path("workflow/report")

@@ -1,6 +1,7 @@
 """What a job asks of Slurm, in the terms of Snakemake's executor plugin."""
 
 import subprocess
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -9,6 +10,7 @@ from biasbound.pipeline.config.slurm import SlurmConfig
 
 # Slurm counts these against a job: the two Snakemake processes that start it, and CUDA's libraries.
 _LAUNCHERS_MB, _CUDA_MB = 500, 2500
+_DEFAULT = "*"  # how sinfo marks the default partition
 
 
 def overhead_mb(uses_gpu: bool) -> int:
@@ -31,22 +33,33 @@ def requests(slurm: SlurmConfig, gpus: Callable[[Any], int]) -> dict[str, Any]:
     return resources
 
 
-def check_for_gpus(slurm: SlurmConfig) -> None:
-    """Stop at once where sbatch would refuse every GPU job. If sinfo fails, sbatch will tell."""
-    partition = slurm.gpu_partition or slurm.partition
-    query = [
-        "sinfo",
-        "--noheader",
-        "--format=%G",
-        f"--partition={partition}" if partition else "-a",
-    ]
+def choose_device(wanted: str, slurm: SlurmConfig) -> str:
+    """Auto is CUDA where the partition that would take the GPU jobs has GPUs."""
+    partitions = None if wanted == "cpu" else _partitions_with_gpus()
+    if partitions is None:  # the config is all there is to go by
+        is_named = wanted == "auto" and (slurm.gpu_partition or slurm.gres)
+        return "cuda" if wanted == "cuda" or is_named else "cpu"
+    chosen = slurm.gpu_partition or slurm.partition
+    if partitions.intersection(chosen.split(",") if chosen else [_DEFAULT]):
+        return "cuda"
+    problem = f"Slurm lists no GPU in the partition {chosen or 'that is the default'}"
+    if others := sorted(partitions - {_DEFAULT}):
+        problem += f"; execution.slurm.gpu_partition can be {' or '.join(others)}"
+    if wanted == "cuda" or slurm.gpu_partition or slurm.gres:
+        raise ResourceError(f"{problem}. To do without, set execution.device to cpu")
+    if others:
+        print(f"biasbound: warning: running on CPUs, as {problem}.", file=sys.stderr)
+    return "cpu"
+
+
+def _partitions_with_gpus() -> set[str] | None:
+    """Their names, and `_DEFAULT` if the default is among them. `None` if Slurm does not answer."""
+    query = ["sinfo", "--all", "--noheader", "--format=%P %G"]
     try:
         listing = subprocess.run(query, capture_output=True, text=True, timeout=30, check=True)
     except (OSError, subprocess.SubprocessError):
-        return
-    if "gpu" not in listing.stdout:
-        where = f"in the partition {partition}" if partition else "on this cluster"
-        raise ResourceError(
-            f"Slurm lists no GPU {where}. Set execution.device to cpu, or name a partition "
-            "with GPUs in execution.slurm.gpu_partition"
-        )
+        return None
+    rows = (line.partition(" ") for line in listing.stdout.splitlines())
+    names = {name for name, _, gres in rows if "gpu" in gres}
+    default = {_DEFAULT} if any(name.endswith(_DEFAULT) for name in names) else set()
+    return {name.removesuffix(_DEFAULT) for name in names} | default
