@@ -46,6 +46,16 @@ def test_image_filters_are_smooth_and_local_when_asked():
     assert not torch.equal(plain, filters(seed=1))
 
 
+def test_edge_detectors_answer_to_their_own_channel_place_and_direction():
+    prior = random_prior((2, 10, 13), 6, 2, edges=0.1, smoothness=1.0, window=2.0)
+    assert prior.widths == (260, 2 * 8 * 5 * 7, 6, 2)
+    image = torch.zeros(2, 10, 13)
+    image[1, :, 7:] = 1  # brighter to the right, from between pixels 6 and 7
+    maps = prior.pre_activations(image.view(1, -1))[0].view(2, 8, 5, 7)
+    assert (maps[0] < 0).all()
+    assert divmod(int(maps[1, :, 2, :6].argmax()), 6) == (0, 3)
+
+
 @pytest.mark.parametrize(
     "options", [{"layer": "all"}, {"p": 0.9}, {"noise": 0}, {"steps": 0}, {"learning_rate": -1}]
 )
@@ -54,7 +64,9 @@ def test_impossible_training_settings_are_refused(options):
         train_for_bound(random_prior((4,), 4, 2), *exclusive_or(10, 0), **options)
 
 
-@pytest.mark.parametrize("options", [{"mirrored": True}, {"window": 2.0}, {"threshold": -1.0}])
+@pytest.mark.parametrize(
+    "options", [{"mirrored": True}, {"window": 2.0}, {"threshold": -1.0}, {"edges": 0}]
+)
 def test_impossible_priors_are_refused(options):
     with pytest.raises(SettingError, match=next(iter(options))):
         random_prior((4,), 5, 2, **options)

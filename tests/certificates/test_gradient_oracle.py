@@ -5,12 +5,15 @@ import math
 import numpy as np
 import pytest
 import torch
-from scipy import integrate, optimize, stats
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import integrate, optimize, special, stats
 
 from biasbound.certificates.grid import Setting
 from biasbound.certificates.network import ReluNetwork
 from biasbound.certificates.oracles import gradient_terms
 from biasbound.certificates.oracles.gradient import GradientOracle
+from biasbound.certificates.oracles.output_noise import log_silence, silence
 from biasbound.certificates.oracles.tails import smoothing_gain
 from biasbound.certificates.sample import Activations
 from biasbound.errors import ModelError
@@ -142,6 +145,17 @@ def test_hidden_terms_against_the_sums_written_out(classes, device):
     slopes = torch.where(near, 1.182, (h > 0).double())[:, None]
     torch.testing.assert_close(terms.shift.cpu(), shift)
     torch.testing.assert_close(terms.gradient_square.cpu(), (c * slopes).square().sum(2))
+
+
+@given(st.lists(st.floats(-4, 8), min_size=1, max_size=9), st.sampled_from([0.001, 0.2, 0.5]))
+def test_silence_is_just_below_its_integral(scores, p):
+    shifted = math.sqrt(2) * (np.array(scores) - stats.norm.isf(p))
+    exact = integrate.quad(
+        lambda z: special.ndtr(shifted + z).prod() * math.exp(-z * z / 2), -10, 10, epsabs=1e-12
+    )[0] / math.sqrt(2 * math.pi)
+    rows = torch.tensor([[math.inf, *scores]], dtype=torch.float64)
+    assert exact - 0.02 * (1 - exact) - 1e-8 <= silence(rows, p) <= exact + 1e-11
+    assert log_silence(rows, p).exp() <= exact + 1e-11
 
 
 def test_the_cost_does_not_grow_with_the_width():

@@ -10,6 +10,7 @@ from biasbound.certificates.grid import grid_size
 from biasbound.certificates.inequality import complexity, kl_inverse
 from biasbound.certificates.network import ReluNetwork
 from biasbound.certificates.oracles import gradient_terms as formulas
+from biasbound.certificates.oracles.output_noise import log_silence
 from biasbound.certificates.sample import Sample
 from biasbound.checks import one_of, positive_number, whole_number
 from biasbound.errors import ConvergenceError, SettingError
@@ -108,7 +109,7 @@ class _SmoothBound:
         values = self.directions[rows] @ (self.centre + move).T  # in units of sigma
         if self.trains_output:
             scores = _gaps(values, labels) / math.sqrt(2)
-            excess = -formulas.log_silence(_rivals(scores, labels), self.p)
+            excess = -log_silence(_rivals(scores, labels), self.p)
             q = -(-excess).expm1()
         else:
             outputs = values.relu() @ self.weight.T + self.bias / self.sigma[rows]

@@ -9,6 +9,8 @@ from biasbound.certificates.network import ReluNetwork
 from biasbound.checks import positive_number, whole_number
 from biasbound.errors import SettingError
 
+_DIRECTIONS = 8
+
 
 def random_prior(
     input_shape: tuple[int, ...],
@@ -19,32 +21,55 @@ def random_prior(
     smoothness: float = 0.0,
     window: float = 0.0,
     threshold: float = 0.0,
+    edges: float | None = None,
     seed: int = 0,
 ) -> ReluNetwork:
-    """One hidden layer of random filters of length 1, with zero mean and the bias -`threshold`.
+    """A hidden layer of random filters of length 1, with zero mean and the bias -`threshold`.
 
     The output weights are zero, ready to be trained. If `mirrored`, units come in equal pairs with
     opposite output weights, so that the hidden layer can be trained instead.
 
     For images, whose last two axes are height and width, filters can be blurred over `smoothness`
-    pixels and confined to a Gaussian `window` of that many pixels around a random place.
+    pixels and confined to a Gaussian `window` of that many pixels around a random place. With a
+    threshold for `edges`, a layer of edge detectors comes first: eight directions at every second
+    pixel. The random filters then see those maps, and their pixels are the maps'.
     """
     width, classes = whole_number(width, "width"), whole_number(classes, "classes", minimum=2)
     for name, value in (("smoothness", smoothness), ("window", window), ("threshold", threshold)):
         positive_number(value, name, allow_zero=True)
     if mirrored and width % 2:
         raise SettingError(f"a mirrored prior needs an even width, not {width}")
-    if (smoothness or window) and len(input_shape) < 2:
-        raise SettingError(f"smoothness and window need images, not the shape {input_shape}")
+    if (smoothness or window or edges is not None) and len(input_shape) < 2:
+        raise SettingError(f"smoothness, window and edges need images, not shape {input_shape}")
     generator = torch.Generator().manual_seed(whole_number(seed, "seed", minimum=0))
+    shape, weights, biases = tuple(input_shape), [], []
+    if edges is not None:
+        detectors, shape = _edge_detectors(shape)
+        weights.append(detectors)
+        biases.append(_bias(len(detectors), positive_number(edges, "edges", allow_zero=True)))
     count = width // 2 if mirrored else width
-    filters = _filters(count, tuple(input_shape), smoothness, window, generator)
+    filters = _filters(count, shape, smoothness, window, generator)
     outputs = torch.zeros(classes, width)
     if mirrored:
         signs = torch.randint(2, (classes, count), generator=generator) * 2.0 - 1
         filters, outputs = filters.repeat(2, 1), torch.cat([signs, -signs], 1) / math.sqrt(width)
-    bias = torch.full((width,), -threshold) if threshold else None
-    return ReluNetwork([filters, outputs], [bias, None])
+    return ReluNetwork([*weights, filters, outputs], [*biases, _bias(width, threshold), None])
+
+
+def _bias(width: int, threshold: float) -> Tensor | None:
+    return torch.full((width,), -threshold) if threshold else None
+
+
+def _edge_detectors(shape: tuple[int, ...]) -> tuple[Tensor, tuple[int, ...]]:
+    """Directional derivatives of a one-pixel Gaussian, for each channel, and their maps' shape."""
+    down, across = (torch.arange(size) - torch.arange(0.5, size, 2)[:, None] for size in shape[-2:])
+    down, across = down[:, None, :, None], across[None, :, None, :]
+    angles = torch.arange(_DIRECTIONS).view(-1, 1, 1, 1, 1) * 2 * math.pi / _DIRECTIONS
+    detectors = (across * angles.cos() + down * angles.sin()) * _bump(down.hypot(across), 1.0)
+    channels = math.prod(shape[:-2])
+    one_channel = torch.nn.functional.normalize(detectors.flatten(3).flatten(0, 2), dim=1)
+    maps = (channels * _DIRECTIONS, *detectors.shape[1:3])
+    return torch.block_diag(*[one_channel] * channels), maps
 
 
 def _filters(

@@ -86,7 +86,7 @@ class Sample:
 
     def _activations(self, rows: slice | np.ndarray) -> Activations:
         exact = np.float32 if self.x.dtype == np.float32 else np.float64
-        x, y = self.x[rows].astype(exact, order="C"), self.y[rows]
+        x, y = np.require(self.x[rows], exact, ["C", "W"]), self.y[rows]
         return Activations.of(self.network, torch.from_numpy(x), torch.from_numpy(y))
 
 

@@ -16,6 +16,7 @@ from biasbound.certificates.norms import MatrixNorms
 from biasbound.certificates.oracles import gradient_terms as formulas
 from biasbound.certificates.oracles.gradient_terms import HiddenTerms
 from biasbound.certificates.oracles.oracle import Oracle, Verdict
+from biasbound.certificates.oracles.output_noise import log_silence, silence
 from biasbound.certificates.rounding import ABSOLUTE, RELATIVE, round_up
 from biasbound.certificates.sample import Activations
 from biasbound.errors import ModelError
@@ -47,32 +48,31 @@ class GradientOracle(Oracle):
             terms = self._hidden_terms(points, setting, errors)
             q, kept[-1] = self._with_hidden_noise(points, setting, errors, terms), terms.kept
         else:
-            q = self._with_output_noise(points, setting, errors)
+            q = _probability(1 - silence(self._output_scores(points, setting, errors), setting.p))
         return Verdict(q, self.dimension_ratios(kept, q))
 
     def guess(self, points: Activations, setting: Setting) -> Tensor:
-        """Exact, but keeps the costly terms, which depend on the hidden layer's noise alone."""
+        errors = self._rounding_errors(points)
         if not any(setting.noise[:-1]):
-            return self.prove(points, setting).q
+            scores = self._output_scores(points, setting, errors)
+            return _probability(-log_silence(scores, setting.p).expm1())
+        # The costly terms depend on the hidden layer's noise alone, so the search can reuse them.
         if points is not self._guessed_points:
             self._guessed_points, self._guessed_terms = points, {}
-        errors, noise = self._rounding_errors(points), setting.noise[-2]
+        noise = setting.noise[-2]
         if noise not in self._guessed_terms:
             self._guessed_terms[noise] = self._hidden_terms(points, setting, errors)
         return self._with_hidden_noise(points, setting, errors, self._guessed_terms[noise])
 
-    def _with_output_noise(
-        self, points: Activations, setting: Setting, errors: list[Tensor]
-    ) -> Tensor:
-        """Each gap's noise is exactly Gaussian, with deviation sqrt(2) s ||a||."""
+    def _output_scores(self, points: Activations, setting: Setting, errors: list[Tensor]) -> Tensor:
+        """Lower bounds on each gap over its deviation, sqrt(2) s ||a||."""
         gaps = points.gaps - 2 * errors[-1]
         if not setting.noise[-1]:
-            return (~(gaps > 0).all(1)).double()
+            return torch.where(gaps > 0, math.inf, -math.inf).to(gaps)
         length, factor = points.lengths[-1][:, None], math.sqrt(2) * setting.noise[-1]
         longest = round_up(length + errors[-2])
         shortest = (length * (1 - 3 * RELATIVE) - 3 * ABSOLUTE - errors[-2]).clamp(min=0)
-        scores = gaps / (factor * torch.where(gaps > 0, longest, shortest))
-        return _probability(-formulas.log_silence(scores, setting.p).expm1())
+        return gaps / (factor * torch.where(gaps > 0, longest, shortest))
 
     def _with_hidden_noise(
         self, points: Activations, setting: Setting, errors: list[Tensor], terms: HiddenTerms

@@ -1,4 +1,4 @@
-"""The formulas of the gradient oracle, in exact arithmetic. Training differentiates them too.
+"""The gradient oracle's formulas for noise in the last hidden layer. Training differentiates them.
 
 The last hidden layer's pre-activations h become h + sigma xi, with xi standard Gaussian, and the
 output weights get noise s. For a rival class j, c = W[y] - W[j].
@@ -88,11 +88,6 @@ def mean_and_scale(
 def ramp_bounds(scores: Tensor, p: float) -> Tensor:
     """E relu(t_p + 1 - mu / S - Z) for each rival: their sum bounds the ramp alarm's mean."""
     return mean_relu(hinge_quantile(p - SIDE_CHANCE) + 1 - scores)
-
-
-def log_silence(scores: Tensor, p: float) -> Tensor:
-    """With noise in the output layer alone: ln P(every rival's score stays above z_p), or less."""
-    return torch.special.log_ndtr(scores - normal_quantile(p)).sum(1)
 
 
 def _by_class(
