@@ -152,6 +152,13 @@ def test_a_wrong_family_is_reported():
     assert fit_losses(draw(900, 0, 40)).ks_p_value(draws=19) > 0.05
 
 
+def test_bits_that_stop_growing_are_flagged():
+    fit = fit_losses(stats.norm.ppf((np.arange(20) + 0.5) / 20, 1, 0.4))
+    assert fit.bits(1e-9) == pytest.approx(fit.nc / 2 / math.log(2))
+    assert any("df is near 0" in warning for warning in fit.estimate(1e-6).warnings)
+    assert fit.estimate(0.1).warnings == ()
+
+
 def test_censored_losses_have_no_say_beyond_their_number():
     losses = np.sort(draw(200, 0))
     spoilt = np.append(losses[:95], 50 * losses[95:])

@@ -127,7 +127,7 @@ class LossFit(GeneralizedChi2):
 
     @property
     def is_poor(self) -> bool:
-        """Whether `ks_distance` is larger than about 99% of samples from the family would give."""
+        """Whether `ks_distance` is larger than 99% or more of samples from the family give."""
         root = math.sqrt(len(self.losses))
         return self.ks_distance * (root - 0.01 + 0.85 / root) > _POOR_FIT
 
@@ -167,6 +167,12 @@ class LossFit(GeneralizedChi2):
             warnings.append(
                 f"One loss decides the answer: without it the fit gives {furthest:.4g} bits, not "
                 f"{bits:.4g}. Sample more hypotheses, or censor the worst losses."
+            )
+        if target < self.losses[0] and self.bits(target / 1000) < bits + 1:
+            warnings.append(
+                f"The fitted df is near 0 ({self.df:.2g}), which piles probability at a loss of "
+                "zero, so the bits hardly grow as the target falls. No sampled loss shows such a "
+                f"pile, and the true figure may be far higher: the interval reaches {high:.4g}."
             )
         count = count_at(self.losses, target)
         least, most = share_interval(count, len(self.losses))
