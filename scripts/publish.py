@@ -12,5 +12,5 @@ if __name__ == "__main__":
     with plain_failures():
         publish(Plan(parse_config(json.loads(sys.argv[1]))))
     print(
-        "Wrote results/reference/. `python -m scripts.refresh_docs` updates the pages that quote it."
+        "Wrote results/reference/. `python -m scripts.refresh_docs` updates the docs from it."
     )

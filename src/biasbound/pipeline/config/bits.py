@@ -33,7 +33,7 @@ class KernelConfig(Section):
     precision: Literal["auto", "float32", "float64"] = "auto"
     train_points: Count | None = None
     test_points: Count | None = None
-    curve_shares: list[Share] = [0.001, 0.003, 0.01, 0.03, 0.1, 0.3]
+    curve_shares: tuple[Share, ...] = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3)
     curve_test_points: Count | None = 1000
 
 
@@ -73,19 +73,19 @@ class ModelConfig(Section):
 class ZooConfig(Section):
     runs: Count = 3
     most_epochs: Count | None = None
-    models: dict[Name, ModelConfig] = {}
+    models: dict[Name, ModelConfig] = Field(default_factory=dict)
 
 
 class EstimatorErrorConfig(Section):
     enabled: bool = True
     task: Name = "mnist"
     test_points: Count = 100
-    counts: list[SampleSize] = [30, 100, 300, 1000, 3000, 10_000, 30_000, 100_000]
+    counts: tuple[SampleSize, ...] = (30, 100, 300, 1000, 3000, 10_000, 30_000, 100_000)
     trials: Annotated[Count, Field(ge=3)] = 100
 
     @field_validator("counts")
     @classmethod
-    def _give_a_slope(cls, counts: list[int]) -> list[int]:
+    def _give_a_slope(cls, counts: tuple[int, ...]) -> tuple[int, ...]:
         if len(set(counts)) < 2:
             raise ValueError("a slope needs at least two different counts")
         return counts

@@ -33,10 +33,12 @@ class OwnFiles(Section):
     seed: Whole | None = None
     standardise: bool | None = None
     ignore: list[str] | None = None
+    keep: list[str] | None = None
     header: bool | None = None
     separator: str | None = None
     decimal: Literal[".", ","] | None = None
     encoding: str | None = None
+    skip_rows: Whole | None = None
     image_size: Count | None = None
 
 
@@ -46,7 +48,7 @@ class DescentSchedule(Section):
     batch_size: Count
     group_size: Count
     epochs: Count
-    snapshots: list[Count] = []
+    snapshots: tuple[Count, ...] = ()
 
     @model_validator(mode="after")
     def _snapshots_are_reached(self) -> Self:
@@ -64,7 +66,7 @@ class TaskConfig(Section):
     files: OwnFiles | None = None
     bandwidth: Positive | Literal["median"] | None = None
     descent: DescentSchedule | None = None
-    models: list[Name] = []
+    models: tuple[Name, ...] = ()
     dropout: bool = False
 
     @model_validator(mode="after")

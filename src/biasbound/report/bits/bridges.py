@@ -75,8 +75,8 @@ def network_bridge(sheet: Sheet) -> Table:
         rows,
         [
             _SHARED_NOTE,
-            "Trained networks have no exact law, so there are no steps 5 and 6. The last two columns "
-            "count diverged and collapsed networks instead of fitting them.",
+            "Trained networks have no exact law, so there are no steps 5 and 6. The last two "
+            "columns count diverged and collapsed networks instead of fitting them.",
             cells.EXTRAPOLATION_NOTE,
             *notes,
             *cells.departure_notes(sheet, "network"),
@@ -92,15 +92,16 @@ def _descent_remarks(descent: Record) -> list[str]:
     details, scipy = descent["details"], descent["bridge"][0]
     remarks = [
         f"After epoch {details['epoch']}, Algorithm 1's relative residuals are "
-        f"{worded(details['alpha_residual'], 2)} (alpha) and {worded(details['a_residual'], 2)} (A), "
-        f"and its mean loss is {worded(descent['mean'], 4)} against the exact "
+        f"{worded(details['alpha_residual'], 2)} (alpha) and {worded(details['a_residual'], 2)} "
+        f"(A), and its mean loss is {worded(descent['mean'], 4)} against the exact "
         f"{worded(descent['exact_mean'], 4)}. Repairing its covariance changed it by a relative "
         f"{worded(details['repair']['relative_change'], 2)}."
     ]
     if descent["scipy_spread"] is not None:
         remarks.append(
-            f"SciPy's fit has df = {worded(scipy['df'])}, nc = {worded(scipy['nc'])} and a standard "
-            f"deviation of {worded(descent['scipy_spread'])}; the losses' is {worded(descent['spread'])}."
+            f"SciPy's fit has df = {worded(scipy['df'])}, nc = {worded(scipy['nc'])} and a "
+            f"standard deviation of {worded(descent['scipy_spread'])}; that of the losses is "
+            f"{worded(descent['spread'])}."
         )
     if reason := descent["own_infinite_reason"]:
         remarks.append(f"Step 5, with the repaired covariance: {reason}")

@@ -9,8 +9,8 @@ from biasbound.report.table import Cell, worded
 
 EXTRAPOLATED = "†"
 EXTRAPOLATION_NOTE = (
-    f"{EXTRAPOLATED} An extrapolation: no sampled hypothesis reached the target. The figure and its "
-    "interval hold only if the losses follow the fitted family that far."
+    f"{EXTRAPOLATED} An extrapolation: no sampled hypothesis reached the target. The figure and "
+    "its interval hold only if the losses follow the fitted family that far."
 )
 
 

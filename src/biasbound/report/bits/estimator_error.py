@@ -39,7 +39,7 @@ def draw(sheet: Sheet) -> None:
     sheet.figure("estimator_error", figure, caption)
     sizes = (f"RMS error at {count:,} (bits)" for count in (counts[0], counts[-1]))
     notes = [
-        "The third estimator knows the split between df and nc, so it shows the sampling error alone.",
+        "The third estimator is told the split between df and nc, so only sampling error is left.",
         f"Fitting the exact moments would still be off by {worded(errors['floor'], 2)} bits.",
     ]
     sheet.table(

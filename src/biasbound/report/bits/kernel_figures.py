@@ -80,6 +80,6 @@ def _curves(sheet: Sheet) -> None:
     sheet.figure(
         "kernel_curves",
         figure,
-        "Exact bits of the kernel space against the target and, at each task's own target and on at "
-        "most kernel.curve_test_points test points, against the number of training points.",
+        "Exact bits of the kernel space against the target and, at each task's own target and on "
+        "at most kernel.curve_test_points test points, against the number of training points.",
     )

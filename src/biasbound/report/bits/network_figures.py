@@ -25,5 +25,5 @@ def draw(sheet: Sheet) -> None:
         panel.set(xlabel="Quantile of the fitted law (MSE)", ylabel="Observed test MSE")
         panel.locator_params(nbins=5)
         panel.legend()
-    caption = "Goodness of fit: the networks' losses against the fitted quantiles. A true law lies on the line."
+    caption = "Goodness of fit: losses against fitted quantiles. A true law lies on the line."
     sheet.figure("network_goodness_of_fit", figure, caption)

@@ -77,15 +77,16 @@ def table1(sheet: Sheet) -> Table:
             )
         notes += cells.titled(title, remarks)
     return Table(
-        "Table 1. Inductive bias that each task needs, in bits. Published figures are quoted from "
-        "Boopathy et al. (2024). Steps are those of the bridge tables; brackets hold 95% intervals.",
+        "Table 1. Inductive bias that each task needs, in bits. Published figures are quoted "
+        "from Boopathy et al. (2024). Steps are those of the bridge tables; brackets hold 95% "
+        "intervals.",
         _COLUMNS,
         rows,
         [
             cells.EXTRAPOLATION_NOTE,
             *notes,
             *cells.task_notes(sheet),
-            "The upper bound is a formula in published constants, and uses none of this run's data.",
+            "The upper bound is a formula in published constants, not in this run's data.",
             *cells.departure_notes(sheet, "kernel", "descent", "network"),
         ],
         keys=("Task",),

@@ -1,0 +1,165 @@
+"""The stages and reports of the bits, run in this process on a plan of a few small jobs."""
+
+import csv
+import math
+from pathlib import Path
+
+import numpy as np
+import pytest
+import yaml
+
+import biasbound as bb
+from biasbound.pipeline.config.run import parse_config
+from biasbound.pipeline.context import JobContext
+from biasbound.pipeline.plans import bits, tasks
+from biasbound.pipeline.records import read_record, write_record
+from biasbound.pipeline.runner import call_entry
+
+ROOT = Path(__file__).parents[2]
+PUBLISHED = yaml.safe_load((ROOT / "workflow/published.yaml").read_text())
+NETWORK = {"width": 16, "depth": 1, "epochs": 4, "batch_size": 20, "learning_rate": 0.01}
+SCHEDULE = {"alpha_rate": 0.01, "a_rate": 0.01, "batch_size": 50, "group_size": 100, "epochs": 2}
+CONFIG = {
+    "tasks": {
+        "mnist": {
+            "title": "Digits $_%",
+            "target": 0.001,
+            "loader": "mnist-5k",
+            "options": {"train": 200, "test": 20},
+            "descent": {**SCHEDULE, "snapshots": [1, 2]},
+            "models": ["linear"],
+        },
+        "svhn": {"enabled": False, "target": 0.01, "loader": "svhn"},
+    },
+    "kernel": {"bandwidth": 5, "curve_shares": [0.5]},
+    "descent": {"hypotheses": 200, "test_points": 10},
+    "network": {"count": 12, **NETWORK},
+    "zoo": {"runs": 2, "models": {"linear": {"factory": "biasbound.spaces.zoo.linear:build"}}},
+    **{topic: {"enabled": False} for topic in ("estimator_error", "rare", "bounds")},
+}
+
+
+class Run:
+    def __init__(self, root):
+        self.root, self.done = root, {}
+        config = parse_config(CONFIG)
+        self.reports = {
+            job.name: job for job in bits.jobs(config, tasks.jobs(config), PUBLISHED, 7)
+        }
+
+    def folder(self, job):
+        if job not in self.done:
+            self.done[job] = self.run(
+                job, {label: self.folder(up) for label, up in job.inputs.items()}
+            )
+        return self.done[job]
+
+    def run(self, job, inputs, name=""):
+        folder = self.root / f"{job.rule}-{job.name}-{job.key}-{job.part}{name}"
+        context = JobContext(job.rule, folder, job.settings, inputs, part=job.part)
+        call_entry(job.entry, context, bool(job.targets))
+        return folder
+
+    def rows(self, report, table):
+        with (self.folder(self.reports[report]) / f"{table}.csv").open() as file:
+            return list(csv.DictReader(file))
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    return Run(tmp_path_factory.mktemp("bits"))
+
+
+@pytest.fixture(scope="module")
+def task():
+    return bb.load_task("mnist-5k", train=200, test=20)
+
+
+def test_table1_holds_the_librarys_numbers(run, task):
+    row, _ = run.rows("table1", "table1")
+    exact = bb.KernelSpace(5, device="cpu").loss_law(task).bits(0.001)
+    fit = bb.fit_losses(bb.NetworkSpace(**NETWORK, device="cpu").losses(task, 12, seed=0))
+    assert float(row["Kernel, exact (step 6)"]) == pytest.approx(exact, rel=1e-9)
+    assert float(row["Kernel, exact, per test point"]) == pytest.approx(exact / 20, rel=1e-9)
+    assert float(row["Network, fitted (step 4)"]) == pytest.approx(fit.bits(0.001), rel=1e-6)
+    assert row["Network, fitted (step 4): extrapolated"] == "True"
+    assert float(row["Kernel, published"]) == PUBLISHED["table1"]["mnist"]["kernel"]
+
+
+def test_table1_says_what_was_reduced_or_not_run(run, task):
+    _, svhn = run.rows("table1", "table1")
+    assert svhn["Kernel, exact (step 6)"] == svhn["Network, fitted (step 4)"] == "not run"
+    text = (run.folder(run.reports["table1"]) / "table1.md").read_text()
+    capped = bb.KernelSpace(5, device="cpu").loss_law(task.subset(test=10)).bits(0.001)
+    assert f"first 10 test points, where the exact value is {capped:,.0f} bits" in text
+    assert "network.count = 12 (full run: 100)" in text
+    assert "not the full dataset" in text
+
+
+def test_the_bridge_changes_units_and_nothing_else_in_its_second_step(run):
+    for table in ("kernel_bridge", "network_bridge"):
+        row = run.rows("table1", table)[0]
+        nats = float(row["1. SciPy's default fit (nats)"])
+        assert float(row["2. In bits"]) == pytest.approx(nats / math.log(2))
+
+
+def test_table2_takes_each_models_loss_as_the_target(run, task):
+    fit = bb.fit_losses(bb.NetworkSpace(**NETWORK, device="cpu").losses(task, 12, seed=0))
+    lenet = next(row for row in run.rows("table2", "table2") if row["Model"] == "LeNet-5")
+    assert float(lenet["Ours, MSE = error"]) == pytest.approx(fit.bits(0.0095), rel=1e-6)
+    assert float(lenet["Ours, MSE = 2 error / classes"]) == pytest.approx(
+        fit.bits(0.0019), rel=1e-6
+    )
+    linear = run.rows("table2", "table2_like_for_like")[0]
+    assert float(linear["Bits"]) == pytest.approx(fit.bits(float(linear["Test MSE"])), abs=1e-6)
+    assert float(linear["Bits: low"]) <= float(linear["Bits"]) <= float(linear["Bits: high"])
+
+
+def test_figure4_has_every_snapshot_even_the_last_epoch(run):
+    report = run.reports["kernel_figures"]
+    record = read_record(run.folder(report.inputs["descent/mnist"]) / "record.json")
+    assert list(record["snapshots"]) == ["1", "2"]
+    histogram = record["histogram"]
+    assert np.diff(histogram["edges"]) @ histogram["heights"] == pytest.approx(1)
+    assert (run.folder(report) / "figure4.pdf").read_bytes().startswith(b"%PDF")
+
+
+@pytest.mark.parametrize(
+    ("failures", "cell", "note"),
+    [
+        ([math.nan, 0.2], "†", "1 diverged and 1 did hardly better than a constant"),
+        ([math.inf] * 12, "no fit", "12 diverged"),
+    ],
+)
+def test_failed_networks_are_counted_and_block_no_report(run, failures, cell, note):
+    table1 = run.reports["table1"]
+    fitting = table1.inputs["network/mnist"]
+    losses = [*failures, *np.linspace(0.02, 0.03, 12 - len(failures))]
+    networks = [{"loss": loss, "error_rate": 0.5, "precision": "float32"} for loss in losses]
+    part = run.root / f"part-{len(failures)}"
+    write_record(part / "record.json", "networks", {"networks": networks})
+    inputs = {"task": run.folder(fitting.inputs["task"]), "part/all": part}
+    fitted = run.run(fitting, inputs, part.name)
+    drawn = {}
+    for name in ("table1", "table2", "network_figures"):
+        inputs = {label: run.folder(job) for label, job in run.reports[name].inputs.items()}
+        drawn[name] = run.run(run.reports[name], {**inputs, "network/mnist": fitted}, part.name)
+    (item, *_) = read_record(drawn["table1"] / "record.json")["items"]
+    assert cell in item["rows"][0][-1]
+    assert note in " ".join(item["notes"])
+
+
+def test_the_four_upper_bounds_match_the_published_ones(tmp_path):
+    config = parse_config(yaml.safe_load((ROOT / "config.yaml").read_text()))
+    job = bits.jobs(config, {}, PUBLISHED, 10)[0].inputs["upper_bounds/all"]
+    call_entry(job.entry, JobContext(job.rule, tmp_path, job.settings), is_report=False)
+    computed = read_record(tmp_path / "record.json")
+    for name, quoted in PUBLISHED["table1"].items():
+        assert computed[name] == pytest.approx(quoted["upper_bound"], rel=0.01)
+
+
+def test_config_yaml_holds_the_defaults_that_the_tables_call_the_full_run():
+    config = parse_config(yaml.safe_load((ROOT / "config.yaml").read_text()))
+    for name in ("kernel", "descent", "network", "dropout", "estimator_error", "rare", "bounds"):
+        section = getattr(config, name)
+        assert section == type(section)(), name

@@ -1,0 +1,49 @@
+import pytest
+
+from biasbound.errors import ArtifactError
+from biasbound.pipeline.context import JobContext
+from biasbound.report.comparison import draw as draw_comparison
+from biasbound.report.excerpts import refreshed
+from biasbound.report.sheet import fill_sheet
+from biasbound.report.table import Table, number
+
+
+def draw_bits(folder, mnist):
+    rows = [["MNIST", number(mnist), "x"], ["SVHN", "not run", "x"]]
+    table = Table("", ["Task", "Bits, exact", "Kind"], rows, ["A note."], ["Task"], ["Bits, exact"])
+    job = JobContext("draw", folder / "sheet", {})
+    fill_sheet(job, lambda sheet: sheet.table("bits", table))
+    return job
+
+
+def test_a_stale_figure_is_rewritten(tmp_path):
+    draw_bits(tmp_path, 4333.8)
+    page = "It is <!--cell bits; MNIST;\n Bits-->12<!----> bits."
+    assert refreshed(page, tmp_path) == page.replace("12", "4,334")
+
+
+def test_a_table_is_quoted_whole_or_by_columns(tmp_path):
+    draw_bits(tmp_path, 1)
+    whole = refreshed("<!--table bits--><!---->", tmp_path)
+    assert "| SVHN | not run | x |\n\n- A note." in whole
+    assert refreshed(whole, tmp_path) == whole
+    part = refreshed("<!--table bits; Kind; Task--><!---->", tmp_path)
+    assert "| x | SVHN |" in part
+    assert "note" not in part
+
+
+@pytest.mark.parametrize("address", ["gone; MNIST; Bits", "bits; x; Bits", "bits; MNIST; Nats"])
+def test_an_address_must_name_one_cell(tmp_path, address):
+    draw_bits(tmp_path, 1)
+    with pytest.raises(ArtifactError):
+        refreshed(f"<!--cell {address}--><!---->", tmp_path)
+
+
+def test_a_run_is_compared_with_the_reference_where_both_have_a_number(tmp_path):
+    theirs, ours = draw_bits(tmp_path / "reference", 200), draw_bits(tmp_path / "run", 50)
+    inputs = {"report/ours": ours.folder}
+    (item,) = JobContext("", tmp_path, {}, {"theirs": theirs.folder}).record("theirs")["items"]
+    job = JobContext("draw", tmp_path / "out", {"reference": {"bits": item["compared"]}}, inputs)
+    fill_sheet(job, draw_comparison)
+    lines = (job.folder / "comparison.csv").read_text().splitlines()
+    assert lines[1:] == ['bits,MNIST,"Bits, exact",50,200,0.25']
