@@ -9,6 +9,11 @@ from biasbound.certificates.network import ReluNetwork
 from biasbound.checks import positive_number, whole_number
 from biasbound.errors import SettingError
 
+# Pass as `choices` after tuning a prior's options on the sample. It counts 1,000 values for each of
+# the five numeric options (two significant digits from 1e-4 to 1e6, a power of two, zero or none),
+# mirrored or not, and 500 combinations of seed, oracle and input scaling.
+PRIOR_CHOICES = 1000**5 * 2 * 500
+
 _DIRECTIONS = 8
 
 
