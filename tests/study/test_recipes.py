@@ -1,5 +1,3 @@
-import math
-
 import numpy as np
 import pytest
 import torch
@@ -74,16 +72,18 @@ def test_the_published_recipe_is_sgd_on_the_published_objective(blobs, device):
     points = Splits(blobs, 0, seed=0, device=torch.device(device)).sample(200)
     start, centre = (initial_weights([12, 8, 6, 3], seed, points.x.device) for seed in (0, 1))
     options = {"seed": 4, "steps": 15, "batch_size": 10, "learning_rate": 0.05, "penalty": 0.7}
-    trained = train_published(for_unit_inputs(start), for_unit_inputs(centre), points, **options)
+    trained = train_published(
+        for_unit_inputs(start, 3), for_unit_inputs(centre, 3), points, input_length=3, **options
+    )
 
     weights = [weight.clone().requires_grad_() for weight in start]
     for rows in torch.randint(200, (15, 10), generator=torch.Generator().manual_seed(4)):
-        outputs = pre_activations(weights, math.sqrt(12) * points.x[rows])[-1]
+        outputs = pre_activations(weights, 3 * points.x[rows])[-1]
         distance = sum((w - c).square().sum() for w, c in zip(weights, centre, strict=True))
         loss = cross_entropy(outputs, points.y[rows]) + 0.7 / 3 * distance
         gradients = torch.autograd.grad(loss, weights)
         weights = [w - 0.05 * g for w, g in zip(weights, gradients, strict=True)]
-    for got, expected in zip(trained, for_unit_inputs(weights), strict=True):
+    for got, expected in zip(trained, [3 * weights[0], *weights[1:]], strict=True):
         assert torch.allclose(got, expected, atol=1e-4)
 
 
@@ -91,7 +91,9 @@ def test_divergence_is_an_error(blobs):
     points = Splits(blobs, 0, seed=0, device=CPU).sample(100)
     options = {"seed": 0, "steps": 30, "batch_size": 10, "learning_rate": 1e20, "penalty": 0}
     with pytest.raises(ConvergenceError, match="diverged"):
-        train_published(initial_weights([12, 8, 8, 3], 0, CPU), None, points, **options)
+        train_published(
+            initial_weights([12, 8, 8, 3], 0, CPU), None, points, input_length=1, **options
+        )
 
 
 @pytest.mark.parametrize("hidden", [[9], [9, 7]])

@@ -37,8 +37,8 @@ SMALL = {
     "showcase_moves": [],
     "learning_moves": [{"last": 0.1}],
     "profile_points": 4,
-    "data_free": {"plain": {"width": 32, "threshold": 0.1, "steps": 20, "batch_size": 100}},
-    "published": {"steps": 20},
+    "data_free": [{"name": "plain", "width": 32, "threshold": 0.1, "steps": 20, "batch_size": 100}],
+    "published": {"steps": 20, "input_length": 3},
     "stable": {"steps": 40, "batch_size": 32},
     "from_random": {"steps": 40, "batch_size": 32},
     "fine_tuning": {"steps": 10, "batch_size": 100},
@@ -87,7 +87,7 @@ def test_a_tables_bound_follows_from_the_stored_weights(root, blobs):
         network.load_state_dict(state)
         return network
 
-    network, prior = model("stable-200-sample-900_0.01_0.0_0.0"), model("stable-prior-200")
+    network, prior = model("stable-200-sample-900_0.005_0.0_0.0"), model("stable-prior-200")
     splits = Splits(blobs, 200, 0, torch.device("cpu"))
     row, test = table(root, "certificates")[2], splits.test()
     expected = certify(network, *splits.sample(900), prior, choices=1000, device="cpu")

@@ -34,6 +34,7 @@ class PublishedRecipe(Section):
     batch_size: Count = 100
     learning_rate: Positive = 0.01
     penalty: NonNegative = 1.0
+    input_length: Positive = 28
 
 
 class StableRecipe(Section):
@@ -54,16 +55,17 @@ class FineTuning(Section):
 class DataFree(Section):
     """One hidden layer of random filters as the prior, and training against the bound."""
 
-    width: Count = 2000
+    name: Name
+    width: Count = 4096
     smoothness: NonNegative = 0
     window: NonNegative = 0
     threshold: NonNegative = 0
     layer: Literal["output", "hidden"] = "output"
     noise: Positive = 1.0
     p: Annotated[Share, Field(le=0.5)] = 0.2
-    steps: Count = 2000
-    batch_size: Count = 1000
-    learning_rate: Positive = 0.1
+    steps: Count = 300
+    batch_size: Count = 8000
+    learning_rate: Positive = 0.3
 
 
 class BoundsConfig(Section):
@@ -81,21 +83,27 @@ class BoundsConfig(Section):
         55000,
     )
     architectures: tuple[Counts, ...] = ((100,), (500,), (1000,), (100, 100), (500, 500))
-    table_move: Move = Move(first=0.01)
+    table_move: Move = Move(first=0.005)
     curve_widths: Counts = (100, 500, 1000)
-    curve_move: Move = Move(middle=0.25)
+    curve_move: Move = Move(middle=0.8)
     learning_widths: Counts = (100, 100)
-    showcase_moves: tuple[Move, ...] = (Move(first=0.1), Move(middle=0.6, last=2))
+    showcase_moves: tuple[Move, ...] = (Move(first=0.05), Move(middle=1), Move(middle=2))
     learning_moves: tuple[Move, ...] = (
-        *(Move(first=share) for share in (0.03, 0.2, 0.4)),
-        *(Move(middle=share) for share in (0.1, 0.5, 0.8, 1.2)),
-        *(Move(last=share) for share in (0.5, 1, 2, 4, 8)),
+        *(Move(first=share) for share in (0.15, 0.3, 0.6)),
+        *(Move(middle=share) for share in (0.2, 0.5, 4)),
+        *(Move(last=share) for share in (1, 3, 8)),
     )
     profile_points: Count = 64
-    data_free: dict[Name, DataFree | None] = Field(default_factory=lambda: {"plain": DataFree()})
+    data_free: tuple[DataFree, ...] = (
+        DataFree(name="local-filters", smoothness=1.5, window=3, threshold=0.13),
+        DataFree(name="white-filters", threshold=0.04),
+        DataFree(
+            name="learned-filters", width=256, layer="hidden", noise=2**-14, learning_rate=0.03
+        ),
+    )
     published: PublishedRecipe = PublishedRecipe()
     stable: StableRecipe = StableRecipe()
-    from_random: StableRecipe = StableRecipe(steps=2000, penalty=3e-4, slack=0.05, jitter=0.3)
+    from_random: StableRecipe = StableRecipe(penalty=3e-4, slack=0.05, jitter=0.3)
     fine_tuning: FineTuning = FineTuning()
 
     @field_validator("oracles")
@@ -106,6 +114,13 @@ class BoundsConfig(Section):
         if "sparse" not in oracles:
             raise ValueError("the figures need the oracle 'sparse'")
         return tuple(dict.fromkeys(oracles))
+
+    @field_validator("data_free")
+    @classmethod
+    def _names_differ(cls, rows: tuple[DataFree, ...]) -> tuple[DataFree, ...]:
+        if len({row.name.lower() for row in rows}) < len(rows):
+            raise ValueError("two rows have the same name")
+        return rows
 
     @model_validator(mode="after")
     def _published_descent_is_stable(self) -> Self:

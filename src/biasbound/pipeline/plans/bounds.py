@@ -1,5 +1,6 @@
-"""For each architecture, one job that trains its networks and one that certifies them."""
+"""For each architecture, one job that trains its networks, and jobs that certify them."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
@@ -13,7 +14,8 @@ from biasbound.pipeline.job import Cost, Job, report
 
 _STAGES = "biasbound.pipeline.stages.bounds"
 _RECIPES = ("published", "stable", "from_random", "fine_tuning")
-_CURVE_ORACLES = ("sparse", "per-input", "gradient")
+_NETWORKS_A_JOB = 14  # when certifying
+_CURVE_ORACLES = ("global", "sparse", "per-input", "gradient")
 _COSTED_INPUTS = 784
 _PRODUCTS_A_MINUTE = 1e12
 
@@ -63,7 +65,12 @@ def jobs(config: Config, tasks: Mapping[str, Job], published: Mapping[str, Any])
     for architecture in dict.fromkeys(network.architecture for network in networks):
         own = [network for network in networks if network.architecture == architecture]
         trained = _training(section, own, split, tasks[section.task])
-        certified[f"certified/{architecture}"] = _certifying(section, own, shown, trained)
+        count = math.ceil(len(own) / _NETWORKS_A_JOB)
+        for part in range(count):
+            name = architecture if count == 1 else f"{architecture}.{part + 1}"
+            certified[f"certified/{name}"] = _certifying(
+                section, name, own[part::count], shown, trained
+            )
     if data_free := _data_free(section, config.seed, tasks[section.task]):
         certified[f"certified/{data_free.name}"] = data_free
     settings = {
@@ -131,25 +138,31 @@ def _training(section: BoundsConfig, own: list[Network], split: dict[str, int], 
 
 
 def _certifying(
-    section: BoundsConfig, own: list[Network], shown: Mapping[str, list[Network]], trained: Job
+    section: BoundsConfig,
+    name: str,
+    own: list[Network],
+    shown: Mapping[str, list[Network]],
+    trained: Job,
 ) -> Job:
     def work(network: Network) -> dict[str, Any]:
-        is_listed = network in shown["table"] or network in shown["learning"]
+        is_listed = network in shown["table"]
         ends_curve = network in shown["curves"] and network.size == max(section.sizes)
         return {
-            "oracles": [name for name in section.oracles if is_listed or name in _CURVE_ORACLES],
-            "theorem13": network in shown["table"],
+            "oracles": [each for each in section.oracles if is_listed or each in _CURVE_ORACLES],
+            "theorem13": is_listed,
             "profile_points": section.profile_points if ends_curve and network.reach else 0,
         }
 
     cost = _cost(own, 10 * max(section.sizes))
-    return _certify_job(section, trained, {network.name: work(network) for network in own}, cost)
+    return _certify_job(
+        section, name, trained, {network.name: work(network) for network in own}, cost
+    )
 
 
 def _data_free(section: BoundsConfig, seed: int, task: Job) -> Job | None:
     """These priors need no points, so the sample takes the reserved ones too."""
     size = max(section.sizes) + max(section.prior_points)
-    rows = {title: row for title, row in section.data_free.items() if row}
+    rows = {row.name: row for row in section.data_free}
     networks = {
         f"network-{title}": {
             "title": title,
@@ -173,18 +186,20 @@ def _data_free(section: BoundsConfig, seed: int, task: Job) -> Job | None:
     trained = Job("train_for_bounds", "data-free", entry, settings, {"task": task}, cost)
     oracles = [name for name in section.oracles if name in _CURVE_ORACLES]
     work = {"oracles": oracles, "theorem13": False, "profile_points": 0}
-    return _certify_job(section, trained, dict.fromkeys(networks, work), cost)
+    return _certify_job(section, trained.name, trained, dict.fromkeys(networks, work), cost)
 
 
-def _certify_job(section: BoundsConfig, trained: Job, work: Mapping[str, Any], cost: Cost) -> Job:
+def _certify_job(
+    section: BoundsConfig, name: str, trained: Job, work: Mapping[str, Any], cost: Cost
+) -> Job:
     return Job(
         "certify",
-        trained.name,
+        name,
         f"{_STAGES}.certify:run",
-        {"work": work, **section.pick("delta", "choices")},
+        {"architecture": trained.name, "work": work, **section.pick("delta", "choices")},
         {"task": trained.inputs["task"], "trained": trained},
         cost,
-        code=tuple(ORACLES[name] for name in dict.fromkeys(("global", *section.oracles))),
+        code=tuple(ORACLES[each] for each in dict.fromkeys(("global", *section.oracles))),
     )
 
 

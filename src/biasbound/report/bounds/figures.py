@@ -7,7 +7,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, FuncFormatter, NullFormatter
 
 from biasbound.pipeline.records import Record
-from biasbound.report.bounds.networks import grouped, moved_layers, oracle_title
+from biasbound.report.bounds.networks import grouped, moved_layers
 from biasbound.report.sheet import Sheet
 from biasbound.report.style import COLOURS, DASHES, GREY, MARKERS, panels
 
@@ -100,10 +100,7 @@ def draw_learning(sheet: Sheet, networks: list[Record]) -> None:
     axes[1].sharey(axes[0])
     tuned = sorted(tuned, key=lambda network: sum(network["reach"]))
     lines = grouped([{**network, "moved": moved_layers(network)} for network in tuned], "moved")
-    titles = [
-        "Sparse oracle",
-        "Least bound of " + ", ".join(map(oracle_title, sheet.settings["oracles"])),
-    ]
+    titles = ["Sparse oracle", "Tightest oracle for each network"]
     for ax, title, oracles in zip(
         axes, titles, (["sparse"], sheet.settings["oracles"]), strict=True
     ):

@@ -8,11 +8,12 @@ ORACLE_TITLES = {"jacobian": "Jacobian"}
 
 def shown(sheet: Sheet, use: str) -> list[Record]:
     """In the plan's order, each with its `architecture`, such as "100-100"."""
-    records = sheet.records("certified")
-    return [
-        {"architecture": architecture, **records[architecture]["networks"][name]}
-        for architecture, name in sheet.settings["shown"][use]
-    ]
+    networks = {
+        (record["architecture"], name): {"architecture": record["architecture"], **network}
+        for record in sheet.records("certified").values()
+        for name, network in record["networks"].items()
+    }
+    return [networks[architecture, name] for architecture, name in sheet.settings["shown"][use]]
 
 
 def grouped(networks: list[Record], key: str) -> dict[str, list[Record]]:

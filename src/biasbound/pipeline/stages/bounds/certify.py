@@ -28,12 +28,18 @@ _PROFILE_SHARES = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 
 def run(job: JobContext) -> None:
     trained = job.record("trained")
-    examiner = _Examiner(job, trained["split"])
+    examiner, described = _Examiner(job, trained["split"]), trained["networks"]
     networks = {
-        name: {**network, **examiner.examine(name, network, job.settings["work"][name])}
-        for name, network in trained["networks"].items()
+        name: {**described[name], **examiner.examine(name, described[name], work)}
+        for name, work in job.settings["work"].items()
     }
-    job.write({"networks": networks, "notes": examiner.notes})
+    job.write(
+        {
+            "architecture": job.settings["architecture"],
+            "networks": networks,
+            "notes": examiner.notes,
+        }
+    )
 
 
 class _Examiner:

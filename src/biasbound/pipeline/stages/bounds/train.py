@@ -40,14 +40,15 @@ class _Trainer:
         self.splits = Splits(input_task(job), **job.settings["split"], device=device)
         widths = [self.splits.features, *job.settings["hidden"], self.splits.classes]
         self.initial = initial_weights(widths, self.seed, device)
+        length = job.settings["published"]["input_length"]
+        self.published_start = for_unit_inputs(self.initial, length)
 
     def prior(self, recipe: str, count: int) -> Weights | None:
         """The prior's centre, from the reserved points alone. `None` is zero."""
         points = self.splits.prior_points(count)
         if recipe == "published":
             options = {**self.settings["published"], "penalty": 0.0, "seed": self.seed}
-            start = for_unit_inputs(self.initial)
-            return train_published(start, None, points, **options) if count else None
+            return train_published(self.published_start, None, points, **options) if count else None
         if not count:
             return self.initial
         trained = train_stable(self.initial, points, seed=self.seed, **self.settings["stable"])
@@ -55,7 +56,7 @@ class _Trainer:
 
     def train(self, network: Mapping[str, Any], prior: Weights | None) -> Weights:
         sample, seed = self.splits.sample(network["size"]), self.seed + 1
-        start = prior or for_unit_inputs(self.initial)
+        start = prior or self.published_start
         if network["recipe"] == "published":
             return train_published(start, prior, sample, seed=seed, **self.settings["published"])
         if network["prior_points"]:
