@@ -16,12 +16,16 @@ with plain_failures():
     door = FrontDoor(workflow, config)
 
 
+include: "workflow/rules/report.smk"
+
+
 rule all:
     """Every table and figure, under results/RUN/."""
     default_target: True
     input:
         door.stamps("all"),
         door.results_if_up_to_date,
+        report_pages,
 
 
 include: "workflow/rules/job.smk"

@@ -10,10 +10,15 @@ mirror: null # a folder or URL that replaces the datasets' hosts; default: $BIAS
 # How work is spread over the hardware. Changing these reruns nothing.
 execution:
   device: auto # auto: CUDA when there is a GPU, else the CPU; or cpu, or cuda
-  cluster: false # true: jobs go to a scheduler, so this machine's hardware is ignored
+  cluster: false # true: jobs go to a scheduler, not to this machine; profiles/slurm implies it
   jobs_per_gpu: 1 # local jobs that may share a GPU
   networks_per_job: null # default: 10 on a CPU, 100 on a GPU
   memory_gb: null # for all local jobs together, and the most for one; default: 90% of the machine's
+  slurm: # with --profile profiles/slurm; null takes the cluster's default. See docs/cluster.md
+    account: null
+    partition: null
+    gpu_partition: null # in place of `partition`, for jobs that use a GPU
+    gres: null # such as "gpu:1" or "gpu:a100:1", where GPUs must be asked for with --gres
 
 # Each task is a row of the tables. Its keys:
 #   enabled    false: nothing is fetched or trained, and its cells read "not run"

@@ -14,7 +14,7 @@ rule job:
     resources:
         mem_mb=door.memory_mb,
         runtime=door.minutes,
-        gpu=door.gpus,
+        **door.placement(),
     params:
         python=door.python,
     shell:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from biasbound.errors import ResourceError, SettingError
-from biasbound.pipeline import briefing
+from biasbound.pipeline import briefing, slurm
 from biasbound.pipeline.claims import write_claims
 from biasbound.pipeline.config.files import check_config_file
 from biasbound.pipeline.config.run import Config, parse_config, parse_overridden
@@ -26,6 +26,8 @@ from biasbound.pipeline.receipts import STAMP
 from biasbound.pipeline.records import Record
 
 _LOCK_PATIENCE = 1.0  # seconds; a dry run holds the lock for a moment
+_CLUSTER_MARK = "cluster_job"  # set by profiles/slurm
+_CORES_PER_GPU = 20  # a cautious figure for a GPU's speed, for time limits
 
 
 def check_config_files(workflow: Any, default: str) -> None:
@@ -44,6 +46,9 @@ class FrontDoor:
             self._orders = read_orders()
             return
         config, self._requests = parse_overridden(raw_config, workflow.config_settings.config)
+        if _CLUSTER_MARK in workflow.resource_settings.overwrite_resource_scopes:
+            execution = config.execution.model_copy(update={"cluster": True})
+            config = config.model_copy(update={"execution": execution})
         load_remembered()
         self._hardware = find_hardware(config.execution)
         self.plan = Plan(config, self._hardware.networks_per_job)
@@ -132,12 +137,23 @@ class FrontDoor:
         return int(self._order(wildcards)["device"] != "cpu")
 
     def memory_mb(self, wildcards: Any, attempt: int) -> int:
-        wanted = self._order(wildcards)["memory_mb"] * attempt
+        wanted = self._order(wildcards)["memory_mb"]
+        if self.config.execution.cluster:
+            wanted += slurm.overhead_mb(uses_gpu=bool(self.gpus(wildcards)))
+        wanted *= attempt
         return min(wanted, self._orders["memory_mb"] or wanted)
 
     def minutes(self, wildcards: Any, threads: int, attempt: int) -> int:
         """Generous, since a job that outlasts its request is killed."""
-        return math.ceil(10 + 2 * self._order(wildcards)["core_minutes"] / threads) * attempt
+        cores = _CORES_PER_GPU if self.gpus(wildcards) else threads
+        return math.ceil(30 + 2 * self._order(wildcards)["core_minutes"] / cores) * attempt
+
+    def placement(self) -> dict[str, Any]:
+        """The resources that say where a job runs."""
+        execution = self.config.execution
+        if execution.cluster:
+            return slurm.requests(execution.slurm, self.gpus)
+        return {"gpu": self.gpus}
 
     def _order(self, wildcards: Any) -> Record:
         return self._orders["jobs"][wildcards.folder]

@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from biasbound.errors import ResourceError
+from biasbound.pipeline import slurm
 from biasbound.pipeline.config.run import ExecutionConfig
 from biasbound.pipeline.devices import total_memory
 from biasbound.pipeline.digests import recall, remember
@@ -34,7 +35,7 @@ class Hardware:
 def find_hardware(execution: ExecutionConfig) -> Hardware:
     memory_mb = max(1, int(1000 * execution.memory_gb)) if execution.memory_gb else None
     if execution.cluster:
-        gpus, device = [], "cuda" if execution.device == "cuda" else "cpu"
+        gpus, device = [], slurm.choose_device(execution.device, execution.slurm)
     else:
         gpus = [] if execution.device == "cpu" else _usable_gpus(execution.device == "cuda")
         device = "cuda" if gpus else "cpu"

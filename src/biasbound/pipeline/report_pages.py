@@ -79,6 +79,7 @@ def _summary(plan: Plan, fresh: Mapping[Job, Record]) -> dict[str, Any]:
         "seed": plan.config.seed,
         "facts": facts,
         "seconds": sum(receipt["provenance"]["seconds"] for receipt in fresh.values()),
+        "adopted": sum("adopted" in receipt for receipt in fresh.values()),
         "missing": [job.name for job in plan.jobs if job.targets and job not in fresh],
     }
 

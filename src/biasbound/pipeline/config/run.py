@@ -20,6 +20,7 @@ from biasbound.pipeline.config.bits import (
 from biasbound.pipeline.config.bounds import BoundsConfig
 from biasbound.pipeline.config.rare import RareConfig
 from biasbound.pipeline.config.section import Count, Name, Positive, Section, Whole
+from biasbound.pipeline.config.slurm import SlurmConfig
 from biasbound.pipeline.config.tasks import TaskConfig
 
 _S = TypeVar("_S", bound=Section)
@@ -34,6 +35,7 @@ class ExecutionConfig(Section):
     jobs_per_gpu: Count = 1
     networks_per_job: Count | None = None
     memory_gb: Positive | None = None
+    slurm: SlurmConfig = SlurmConfig()
 
 
 class Config(Section):
