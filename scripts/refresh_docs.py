@@ -4,7 +4,7 @@ from pathlib import Path
 
 from biasbound.pipeline.atomic import write_text
 from biasbound.pipeline.failures import plain_failures
-from biasbound.pipeline.reference import REFERENCE
+from biasbound.pipeline.layout import REFERENCE
 from biasbound.report.excerpts import refreshed
 
 if __name__ == "__main__":

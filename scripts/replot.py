@@ -1,7 +1,8 @@
 """Redraw the reference's tables and figures from its records: python -m scripts.replot."""
 
 from biasbound.pipeline.failures import plain_failures
-from biasbound.pipeline.reference import REFERENCE, REPLOT, replot
+from biasbound.pipeline.layout import REFERENCE, REPLOT
+from biasbound.pipeline.reference import replot
 
 if __name__ == "__main__":
     with plain_failures():

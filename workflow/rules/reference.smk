@@ -16,9 +16,8 @@ rule publish:
         mem_mb=1000,
     params:
         python=door.python,
-        config=lambda wildcards: door.config.model_dump_json(),
     shell:
-        "{params.python:q} -m scripts.publish {params.config:q} 2>&1 | tee {log:q}"
+        "{params.python:q} -m scripts.publish 2>&1 | tee {log:q}"
 
 
 rule replot:

@@ -6,10 +6,11 @@ from biasbound.errors import ArtifactError, SettingError
 from biasbound.pipeline.context import RECORD, JobContext
 from biasbound.pipeline.freshness import fresh_receipts
 from biasbound.pipeline.job import Job
+from biasbound.pipeline.layout import REFERENCE
 from biasbound.pipeline.plan import Plan
 from biasbound.pipeline.receipts import intact_receipt
 from biasbound.pipeline.records import Record, write_record
-from biasbound.pipeline.reference import MANIFEST, REFERENCE, draw_reports, replacing
+from biasbound.pipeline.reference import MANIFEST, draw_reports, replacing
 
 _PROVENANCE = {"name": "provenance", "entry": "biasbound.report.provenance:draw"}
 

@@ -8,11 +8,10 @@ from pathlib import Path
 from biasbound.errors import ArtifactError
 from biasbound.pipeline.atomic import PARTIAL_PREFIX
 from biasbound.pipeline.context import JobContext
+from biasbound.pipeline.layout import REFERENCE, REPLOT
 from biasbound.pipeline.records import read_record
 from biasbound.pipeline.runner import call_entry
 
-REFERENCE = Path("results/reference")
-REPLOT = Path("results/replot")
 MANIFEST = "manifest.json"
 _TABLE_SUFFIXES = (".csv", ".md", ".tex")
 

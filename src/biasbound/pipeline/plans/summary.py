@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from biasbound.pipeline.context import RECORD
 from biasbound.pipeline.job import Job, report
+from biasbound.pipeline.layout import REFERENCE
 from biasbound.pipeline.records import read_record
-from biasbound.pipeline.reference import REFERENCE
 
 
 def job(reports: Sequence[Job]) -> Job:
