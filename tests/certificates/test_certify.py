@@ -65,6 +65,11 @@ def test_the_printed_bound_is_rounded_up(certificates):
     assert 0 <= printed - certificates["sparse"].bound < 1e-4
 
 
+def test_a_model_that_equals_its_prior_says_what_that_assumes(certificates, learned):
+    assert "never saw" in str(certify(learned.prior, learned.x, learned.y, learned.prior))
+    assert "never saw" not in str(certificates["sparse"])
+
+
 def test_blocks_and_devices_do_not_change_the_certificate(
     certificates, learned, device, monkeypatch
 ):

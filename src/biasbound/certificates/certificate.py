@@ -83,11 +83,13 @@ class Certificate:
             "ln N, for N settings": f"{math.log(self.settings):.6g}",
             "complexity c": f"{self.complexity:.6g}",
         }
+        if not any(self.distances):
+            terms["the model is its prior"] = "so this holds only if it never saw the sample"
         return "\n".join(
             [
                 f"test error <= {shown:.4f}{' (vacuous)' if self.vacuous else ''}, except with "
                 f"probability delta = {self.delta:g} over the sample",
-                *(f"  {name:<23}{value}" for name, value in terms.items()),
+                *(f"  {name:<24}{value}" for name, value in terms.items()),
                 "  bound = min(1, klinv(L, c) / (1 - p)), c = (KL + ln(2 N sqrt(m) / delta)) / m",
             ]
         )

@@ -100,7 +100,6 @@ class Certifier:
         self.settings = choices * grid_size(len(distances))
         self.norms = [MatrixNorms(weight) for weight in sample.network.weights]
         self.subset = sample.subset(_SEARCH_POINTS)
-        self.error = sum(int((~block.correct).sum()) for block in sample.blocks()) / len(sample)
         self._best: dict[str, tuple[GridPoint, Certificate]] = {}
 
     def best(self, name: str) -> tuple[GridPoint, Certificate]:
@@ -109,13 +108,14 @@ class Certifier:
         return self._best[name]
 
     def prove(self, name: str, oracle: Oracle, point: GridPoint) -> Certificate:
-        verdicts = []
+        verdicts, errors = [], 0
         with progress(f"Certifying ({name})", len(self.sample)) as advance:
             for block in self.sample.blocks():
                 verdicts.append(oracle.prove(block, point.setting))
+                errors += int((~block.correct).sum())
                 advance(len(block))
         q, ratios = (torch.cat(parts) for parts in zip(*verdicts, strict=True))
-        return self._certificate(name, point.setting, q, ratios)
+        return self._certificate(name, point.setting, q, ratios, errors / len(q))
 
     def _search(self, name: str) -> tuple[GridPoint, Certificate]:
         oracle = oracle_class(name)(self.sample.network, self.norms)
@@ -132,7 +132,7 @@ class Certifier:
         tried = {point: self.prove(name, oracle, point)}
         # A vacuous bound's best curve value lies where just half is cleared, and a guess can
         # overstep that edge.
-        for _ in range(_RETREATS if self.error < 0.5 else 0):
+        for _ in range(_RETREATS if tried[point].sample_error < 0.5 else 0):
             if math.isinf(tried[point].curve_value) and point.shifted(-1) != point:
                 point = point.shifted(-1)
                 tried[point] = self.prove(name, oracle, point)
@@ -141,14 +141,19 @@ class Certifier:
         return min(tried.items(), key=lambda item: item[1].curve_value)
 
     def _certificate(
-        self, name: str, setting: Setting, q: Tensor, ratios: Tensor | None = None
+        self,
+        name: str,
+        setting: Setting,
+        q: Tensor,
+        ratios: Tensor | None = None,
+        error: float = 1.0,
     ) -> Certificate:
         values = q.double().cpu().numpy()
         return Certificate(
             oracle=name,
             delta=self.delta,
             points=len(self.sample),
-            sample_error=self.error,
+            sample_error=error,
             uncleared=float((values > 0.5).mean()),
             empirical_loss=min(1.0, round_up(float(values.mean()))),
             p=setting.p,

@@ -55,7 +55,8 @@ def refuse_shared_parameters(model: nn.Module, prior: nn.Module) -> None:
         if parameter.untyped_storage().data_ptr() in storages:
             raise ModelError(
                 f"the prior shares its parameter {name} with the model, so training has changed "
-                "both. Take prior = copy.deepcopy(model) before training on the sample"
+                "both. Take prior = copy.deepcopy(model) before training on the sample. If the "
+                "model never saw the sample, pass such a copy all the same"
             )
 
 

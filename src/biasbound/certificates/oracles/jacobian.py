@@ -8,7 +8,7 @@ from torch import Tensor
 
 from biasbound.certificates.grid import Setting
 from biasbound.certificates.oracles.sparse import LayerReach, SparseOracle
-from biasbound.certificates.oracles.threshold import Effort, Thresholds
+from biasbound.certificates.oracles.threshold import TYPICAL_Q, Effort, Thresholds
 from biasbound.certificates.rounding import EPSILON, round_up
 from biasbound.certificates.sample import Activations
 
@@ -30,16 +30,23 @@ class JacobianOracle(SparseOracle):
         last = len(layers)
         drift = layers[-1].drift if layers else torch.zeros_like(points.lengths[0])
         slack = self.slack(last, setting, q, points.lengths[last], drift).length
-        stable = torch.ones_like(drift, dtype=torch.bool)
-        for pre_activation, layer in zip(points.hidden, layers, strict=True):
-            stable &= (pre_activation.abs() > layer.rise).all(1)
         gamma = torch.full_like(points.gaps, math.inf)
         widths = self.network.widths
         block = max(1, _GRADIENT_ENTRIES[gamma.device.type] // (widths[-1] * max(widths[1:])))
-        for rows in torch.where(stable)[0].split(block):
+        for rows in torch.where(_stable(points, layers))[0].split(block):
             hidden = self._through_gradients(points.labels, layers, rows)
             gamma[rows] = hidden + math.sqrt(2) * slack[rows, None]
         return Thresholds(gamma, [layer.kept.sum(1) for layer in layers])
+
+    def guess(self, points: Activations, setting: Setting) -> Tensor:
+        """Gradients are dear, and a stable point that the sparse gamma clears needs none."""
+        layers = list(self.reach(points, setting, TYPICAL_Q, "cheap"))
+        stable = _stable(points, layers) & points.correct
+        sparse = self._thresholds_from(layers, points, setting, TYPICAL_Q)
+        cleared = stable & (points.gaps > sparse.gamma).all(1)
+        rows = torch.where(stable & ~cleared)[0]
+        cleared[rows] = self._clears_rows(points, rows, setting, TYPICAL_Q, "cheap")
+        return torch.where(cleared, TYPICAL_Q, 1.0)
 
     def _through_gradients(self, labels: Tensor, layers: list[LayerReach], rows: Tensor) -> Tensor:
         """The hidden layers' part of gamma. At a stable point, J_k is the set of active units."""
@@ -58,3 +65,11 @@ class JacobianOracle(SparseOracle):
                 gradients = gradients @ weights[k]
                 size, operations = size * round_up(weights[k].norm()), operations + len(weights[k])
         return total
+
+
+def _stable(points: Activations, layers: list[LayerReach]) -> Tensor:
+    """Whether every hidden unit keeps its sign."""
+    stable = torch.ones_like(points.labels, dtype=torch.bool)
+    for pre_activation, layer in zip(points.hidden, layers, strict=True):
+        stable &= (pre_activation.abs() > layer.rise).all(1)
+    return stable

@@ -51,6 +51,11 @@ class SparseOracle(ThresholdOracle):
         self, points: Activations, setting: Setting, q: float, effort: Effort
     ) -> Thresholds:
         layers = list(self.reach(points, setting, q, effort))
+        return self._thresholds_from(layers, points, setting, q)
+
+    def _thresholds_from(
+        self, layers: list[LayerReach], points: Activations, setting: Setting, q: float
+    ) -> Thresholds:
         last = len(layers)
         drift = layers[-1].drift if layers else torch.zeros_like(points.lengths[0])
         differences = self.norms[last].differences(points.labels, layers[-1].kept if last else None)
