@@ -14,6 +14,7 @@ import resource
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,6 @@ from biasbound.spaces.kernel.space import KernelSpace
 from biasbound.tasks.registry import load_task
 from biasbound.tasks.task import Task
 
-DRAWS = 100_000
 # Training points, test points, bandwidth, and the bits that an independent program found.
 SUBSETS = [(4000, 100, 1.0, 4333.8), (4000, 1000, 1.0, 43267.5), (4000, 1000, 5.0, 32725.6)]
 DESCENT_KEYS = ("epochs", "batch_size", "group_size", "alpha_rate", "a_rate")
@@ -118,44 +118,47 @@ def descent(bench: Bench) -> None:
 
 def rivals(bench: Bench) -> None:
     """All in float64. The rivals stop at a posterior or at draws, which give no such bits."""
-    task, bandwidth = bench.task(6000, 1000), 5.0
-    x, x_test = (part.reshape(len(part), -1).astype(float) for part in (task.x_train, task.x_test))
-    _, ours = bench.exact(bandwidth, task, precision="float64")
-    for name, prepare in (
-        ("GPyTorch posterior", gpytorch_mean),
-        ("scikit-learn + draws", sklearn_mean),
-    ):
-        mean, seconds = bench.timed(prepare(task, x, x_test, bandwidth, bench.device))
-        bench.row(name, mean, seconds)
-        print(
-            "    ours is {:.1f}x faster by the wall clock, {:.1f}x by CPU time".format(
-                *seconds / ours
-            )
-        )
-
-
-def sklearn_mean(
-    task: Task, x: np.ndarray, x_test: np.ndarray, bandwidth: float, _: torch.device
-) -> Callable[[], float]:
-    """Its posterior, then draws made more cheaply than its own `sample_y` makes them."""
     from sklearn.gaussian_process import GaussianProcessRegressor
     from sklearn.gaussian_process.kernels import RBF
 
-    def work() -> float:
-        process = GaussianProcessRegressor(RBF(bandwidth), optimizer=None)
-        mean, covariance = process.fit(x, task.targets_train).predict(x_test, return_cov=True)
-        root = np.linalg.cholesky(covariance.reshape(task.n_test, task.n_test, -1)[..., 0])
-        misses, rng = (
-            mean.reshape(task.n_test, -1).T - task.targets_test.T,
-            np.random.default_rng(0),
-        )
-        losses = []
-        for _ in range(DRAWS // 500):
-            noise = rng.standard_normal((500 * task.outputs, task.n_test)) @ root.T
-            losses.append(np.square(noise.reshape(500, *misses.shape) + misses).mean())
-        return float(np.mean(losses))
+    task, bandwidth = bench.task(6000, 1000), 5.0
+    x, x_test = (part.reshape(len(part), -1).astype(float) for part in (task.x_train, task.x_test))
+    _, ours = bench.exact(bandwidth, task, precision="float64")
 
-    return work
+    def compare(name: str, mean: float, seconds: np.ndarray) -> None:
+        bench.row(name, mean, seconds)
+        print("    {:.1f} times ours by the wall clock, {:.1f} by CPU time".format(*seconds / ours))
+
+    work = gpytorch_mean(task, x, x_test, bandwidth, bench.device)
+    compare("GPyTorch posterior, one output", *bench.timed(work))
+    process = GaussianProcessRegressor(RBF(bandwidth), optimizer=None)
+    (mean, covariance), solving = bench.timed(
+        lambda: process.fit(x, task.targets_train).predict(x_test, return_cov=True)
+    )
+    misses = mean.reshape(task.n_test, -1) - task.targets_test
+    covariance = covariance.reshape(task.n_test, task.n_test, -1)[..., 0]
+    for name, draw in (("its draws", sample_y_draws), ("tuned draws", tuned_draws)):
+        losses, drawing = bench.timed(partial(draw, misses, covariance, bench.options.draws))
+        compare(f"scikit-learn posterior + {name}", losses.mean(), solving + drawing)
+
+
+def sample_y_draws(misses: np.ndarray, covariance: np.ndarray, count: int) -> np.ndarray:
+    """The calls that `sample_y` makes, without holding every output's draws at once."""
+    rng, losses = np.random.RandomState(0), np.zeros(count)
+    for column in misses.T:
+        errors = rng.multivariate_normal(column, covariance, count)
+        losses += np.einsum("ij,ij->i", errors, errors) / misses.size
+    return losses
+
+
+def tuned_draws(misses: np.ndarray, covariance: np.ndarray, count: int) -> np.ndarray:
+    """One Cholesky factor for all outputs, and a faster generator."""
+    rng, root, losses = np.random.default_rng(0), np.linalg.cholesky(covariance), np.zeros(count)
+    for column in misses.T:
+        for part in np.array_split(losses, 20):
+            errors = rng.standard_normal((len(part), len(root))) @ root.T + column
+            part += np.einsum("ij,ij->i", errors, errors) / misses.size
+    return losses
 
 
 def gpytorch_mean(
@@ -206,6 +209,7 @@ if __name__ == "__main__":
     parser.add_argument("--train", type=int, help="use the first so many training points")
     parser.add_argument("--test", type=int, help="use the first so many test points")
     parser.add_argument("--epochs", type=int, help="for descent, in place of the paper's")
+    parser.add_argument("--draws", type=int, default=100_000, help="for rivals")
     parser.add_argument("--solver", default="auto", help="for narrow and wide")
     parser.add_argument("--gigabytes", type=float, help="the solver's memory budget")
     parser.add_argument("--device", default="auto")

@@ -26,7 +26,7 @@ def random_task(rng: np.random.Generator) -> Task:
 
 def ratios(shortcut: str, seed: int, device: str) -> list[float]:
     """Estimated over true error, at the targets where the true error is more than rounding."""
-    rng = np.random.default_rng([1, seed])
+    rng = np.random.default_rng([2, seed])
     task, kernel = random_task(rng), str(rng.choice(["gaussian", "laplace", "matern32"]))
     noise = float(rng.choice([0, 0, 0.01]))
     if shortcut == "float32":

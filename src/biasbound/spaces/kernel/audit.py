@@ -32,7 +32,7 @@ _MOST_OUTPUTS = 16  # more are mixed at random into this many
 _SHARE_OF_WORK, _FEWEST_ROWS, _LEAST_SHARE_OF_ROWS = 0.02, 256, 0.03
 _STANDARD_ERRORS = 3
 _MARGIN = 2  # for the terms beyond first order
-_TILE = 1024
+_TILE, _GPU_TILE = 1024, 4096
 
 
 def audit(
@@ -70,12 +70,14 @@ def _change(
     sampled, chances = _sample_rows(sizes, wanted, rng)
     rows = gram.index(sampled)
     errors = noise * is_train[rows] * vectors[rows] - claimed[rows]
-    for part in spans(len(rows), _TILE):
-        for columns in spans(len(gram), _TILE):
-            errors[part].addmm_(gram(rows[part], columns), vectors[columns])
+    product, dropped = _true_product(gram, posteriors, rows, vectors)
+    errors += product
     on_alpha, on_lifts = split(errors)
     fit = (lifts[rows, :, :width] * (on_alpha + on_lifts[..., :width] / 2)).sum(dim=2)
     volume = (lifts[rows, :, width:] * on_lifts[..., width:]).sum(dim=2) / 2
+    # With targets near zero the first order vanishes, and dropped links act through their squares.
+    squares = dropped * lifts[rows, :, width:].square().sum(dim=2) / 2
+    second_order = (squares.cpu().numpy() / chances[:, None]).sum(axis=0)
     terms = (volume - fit).cpu().numpy() / chances[:, None]
     spread = np.hypot.reduce(terms, axis=0, initial=0.0)
     # A few dropped links can escape the sample altogether: allow for that many at the threshold.
@@ -83,7 +85,31 @@ def _change(
     unseen = (
         threshold * alpha * (sizes[sampled] * (1 / chances[:, None] - 1)).max(axis=0, initial=0)
     )
-    return _MARGIN * np.abs(terms.sum(axis=0)) + _STANDARD_ERRORS * (spread + unseen)
+    return _MARGIN * (np.abs(terms.sum(axis=0)) + second_order) + _STANDARD_ERRORS * (
+        spread + unseen
+    )
+
+
+def _true_product(
+    gram: Gram, posteriors: Sequence[Posterior], rows: Tensor, vectors: Tensor
+) -> tuple[Tensor, Tensor]:
+    """K[rows] vectors, and each row's sum of squares over the points of other blocks."""
+    labels = np.full(len(gram), -1)
+    for label, posterior in enumerate(posteriors):
+        labels[posterior.train] = labels[posterior.test] = label
+    block_of, tile = gram.index(labels), _GPU_TILE if gram.x.is_cuda else _TILE
+    product, dropped = (
+        vectors.new_zeros((len(rows), vectors.shape[1])),
+        vectors.new_zeros((len(rows), 1)),
+    )
+    for part in spans(len(rows), tile):
+        for columns in spans(len(gram), tile):
+            values = gram(rows[part], columns)
+            product[part].addmm_(values, vectors[columns])
+            if len(posteriors) > 1:
+                apart = (block_of[rows[part], None] != block_of[columns]) & (block_of[columns] >= 0)
+                dropped[part] += values.mul_(apart).square_().sum(dim=1, keepdim=True)
+    return product, dropped
 
 
 def _weights(

@@ -58,7 +58,7 @@ def blocks_memory(sizes: Sizes, features: int, outputs: int, precision: str, gpu
     squares = [test**2 for _, test in sizes]
     spectra = 2 * sum(squares) + (3 if gpu else 2) * max(squares)
     columns = 2 * features + 8 * outputs + 3 * 15 * (min(outputs, 16) + 2)  # the last is the audit
-    tiles = 6 * min(points, max(tile, 1024)) ** 2
+    tiles = 6 * min(points, 4096 if gpu else max(tile, 1024)) ** 2
     return BYTES[precision] * factors + 8 * (spectra + points * columns + tiles)
 
 

@@ -92,7 +92,8 @@ class Gram:
 def paired_squared_distances(a: Tensor, b: Tensor, i: Tensor, j: Tensor) -> Tensor:
     """|a[i] - b[j]|^2 for each pair of indices."""
     squared = a.new_empty(len(i))
-    for part in spans(len(i), max(1, _VALUES_AT_ONCE // 8 // a.shape[1])):
+    values = 8 * _VALUES_AT_ONCE if a.is_cuda else _VALUES_AT_ONCE // 8  # few launches, or in cache
+    for part in spans(len(i), max(1, values // a.shape[1])):
         difference = a.index_select(0, i[part]).sub_(b.index_select(0, j[part]))
         squared[part] = difference.square_().sum(dim=1)
     return squared

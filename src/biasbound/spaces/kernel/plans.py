@@ -41,9 +41,9 @@ class Planner:
 
     def refuse_hopeless(self) -> None:
         """Stop before anything is allocated if no plan could fit."""
-        dense = self.solver == "dense"
+        shares = [1.0] if self.solver == "dense" else [0.0, 1.0]
         precision = "float32" if self.precision == "auto" else self.precision
-        if self._memory(precision, 1.0 if dense else 0.0) > self.budget:
+        if min(self._memory(precision, share) for share in shares) > self.budget:
             raise self.refusal()
 
     def plans(self, gram: Gram, rows: np.ndarray) -> Iterator[Plan]:
