@@ -173,3 +173,10 @@ def test_unusable_checkpoints_are_refused_and_kept(smooth_task, tmp_path):
 def test_impossible_epochs_are_refused(smooth_task, epochs):
     with pytest.raises(SettingError, match="epoch"):
         DescentSolver(**QUICK).loss_laws(smooth_task(), epochs)
+
+
+def test_equal_test_points_with_other_targets_set_a_floor():
+    task = Task([0.0, 1.0], [0.5, 1.5], [2.0, 2.0, 2.0], [0.0, 1.5, 3.0])
+    law = DescentSolver(**QUICK).loss_law(task)
+    assert law.floor == pytest.approx(1.5)
+    assert law.details["repair"]["negative_eigenvalues"] == 0

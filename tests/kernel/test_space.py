@@ -203,6 +203,8 @@ def test_unusable_sizes_and_data_are_refused(smooth_task):
         KernelSpace(1e-200).loss_law(smooth_task())
     with pytest.raises(DataError, match="overflow"):
         KernelSpace().loss_law(Task([0.0], [1e200], [1.0], [0.5]))
+    with pytest.raises(DataError, match="overflow in float32"):
+        KernelSpace(precision="float32").loss_law(Task([0.0], [1e40], [1.0], [0.5]))
 
 
 def test_median_distance():

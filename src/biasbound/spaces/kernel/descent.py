@@ -22,7 +22,12 @@ from biasbound.spaces.kernel.descent_law import descent_law
 from biasbound.spaces.kernel.descent_state import DescentState, TrainingKernel, flushed_subnormals
 from biasbound.spaces.kernel.gram import Gram, scaled_points
 from biasbound.spaces.kernel.kernels import KERNELS
-from biasbound.spaces.kernel.runtime import checked_task, memory_budget, solver_context
+from biasbound.spaces.kernel.runtime import (
+    checked_task,
+    memory_budget,
+    solver_context,
+    usable_precision,
+)
 from biasbound.tasks.task import Task
 
 # An epoch's loss this many times that of zero weights (at most 1, for A) counts as divergence.
@@ -84,7 +89,8 @@ class DescentSolver:
         wanted = sorted({whole_number(epoch, "an epoch") for epoch in epochs})
         if not wanted or wanted[-1] > self.epochs:
             raise SettingError(f"ask for one or more epochs from 1 to {self.epochs}, not {wanted}")
-        cached = self._cache_fits(checked_task(task))
+        precision = usable_precision(self.precision, checked_task(task), self.noise)
+        cached = self._cache_fits(task)
         points, targets = scaled_points(task, self.bandwidth), task.targets_train
         saved = None
         if checkpoint is not None:
@@ -92,7 +98,7 @@ class DescentSolver:
                 Path(checkpoint), self._settings(), points, targets, task.targets_test
             )
         with solver_context(self.device), flushed_subnormals():
-            gram, dtype = Gram.of(points, self.kernel, self.device), getattr(torch, self.precision)
+            gram, dtype = Gram.of(points, self.kernel, self.device), getattr(torch, precision)
             kernel = TrainingKernel(gram, task.n_train, self.noise, self.group_size, dtype, cached)
             rates = self.alpha_rate, self.a_rate
             state = DescentState(kernel, targets, self.batch_size, rates, self.optimizer)

@@ -12,6 +12,7 @@ from biasbound.spaces.kernel.gram import spans
 from biasbound.spaces.kernel.spectrum import Spectrum
 
 _TILE = 2048
+_ROUNDING = 1e-14
 _NOTABLE_RESIDUAL, _NOTABLE_REPAIR = 1e-2, 1e-4
 
 
@@ -37,6 +38,7 @@ def descent_law(
     raw = (raw + raw.T).div_(2)
     spectrum = Spectrum(raw)
     values = spectrum.values.cpu().numpy()
+    values[abs(values) < _ROUNDING * max(1, values[-1])] = 0  # as equal test points leave
     repair = {
         "asymmetry": asymmetry,
         "negative_eigenvalues": int((values < 0).sum()),
@@ -45,7 +47,7 @@ def descent_law(
     }
     details = details | {"repair": repair}
     squared = spectrum.to_eigenbasis(misses).square().sum(dim=1).cpu().numpy()
-    details["warnings"] = _cautions(details, squared[values <= 0].sum() / test_targets.size)
+    details["warnings"] = _cautions(details, squared[values < 0].sum() / test_targets.size)
     details["warnings"] += nearly_identity(gram, details["bandwidth"], float(values.mean()))
     return KernelLaw(values.clip(min=0), squared, test_targets.shape[1], details)
 

@@ -16,7 +16,12 @@ from biasbound.spaces.kernel.duplicates import DistinctPoints
 from biasbound.spaces.kernel.gram import Gram, scaled_points
 from biasbound.spaces.kernel.kernels import KERNELS
 from biasbound.spaces.kernel.plans import Planner
-from biasbound.spaces.kernel.runtime import checked_task, memory_budget, solver_context
+from biasbound.spaces.kernel.runtime import (
+    checked_task,
+    memory_budget,
+    solver_context,
+    usable_precision,
+)
 from biasbound.spaces.kernel.solve import solve
 from biasbound.tasks.task import Task
 
@@ -74,7 +79,8 @@ class KernelSpace:
 
     def _most_accurate(self, task: Task, sizes: list[int]) -> list[KernelLaw]:
         budget = memory_budget(self.memory, self.device)
-        planner = Planner(task, self.solver, self.precision, budget, self.device)
+        precision = usable_precision(self.precision, task, self.noise)
+        planner = Planner(task, self.solver, precision, budget, self.device)
         planner.refuse_hopeless()
         points = scaled_points(task, self.bandwidth)
         distinct = DistinctPoints(task, points, self.noise)
