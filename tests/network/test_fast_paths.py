@@ -74,8 +74,9 @@ def test_the_kernel_follows_the_plain_loop_at_the_papers_size():
     x = generator.random((2560, 784)) * (generator.random((2560, 784)) < 0.2)
     y = x[:, :10].argmax(axis=1)
     task, recipe = Task(x, y, x[:1], y[:1]), Recipe(512, 9, 1, 128, 1e-3)
-    # Usually 1e-6, but among so many units rounding can switch one on, which Adam magnifies.
-    assert sparse_departure(recipe, task, *start(recipe, task)) < 1e-2
+    # Among 13 million ReLU decisions rounding often flips one, and Adam magnifies that: the plain
+    # loop leaves its own float64 run in the same way. A fault would move every network.
+    assert any(sparse_departure(recipe, task, *start(recipe, task, i)) < 1e-5 for i in range(8))
 
 
 @needs_compiler
@@ -93,23 +94,38 @@ def test_the_kernel_takes_any_shape(features, width, outputs, batch_size, depth)
     assert sparse_departure(recipe, task, *start(recipe, task)) < 1e-3
 
 
-@needs_compiler
-def test_units_that_sleep_and_wake_again_stay_with_the_plain_loop():
-    """Each half of the points fires its own units, and is withheld for 300 steps at a time."""
+def two_halves():
+    """A task and a start at which even units fire on points 0 to 7, and odd ones on 8 to 15."""
     generator = np.random.default_rng(0)
     x = np.kron(np.eye(2), np.ones((8, 2))) * generator.uniform(1, 2, size=(16, 4))
     y = generator.normal(size=16)
     task, recipe = Task(x, y, x, y), Recipe(80, 1, 1, batch_size=8, learning_rate=2e-5)
     initial, _ = start(recipe, task)
-    for weight, bias in initial[:2]:
-        own = torch.arange(80)[:, None] % 2 == torch.arange(weight.shape[1]) % 2
-        if weight.shape[1] == 4:
-            own = torch.arange(80)[:, None] % 2 == torch.arange(4) // 2
-        weight.copy_((weight.abs() + 0.05) * torch.where(own, 0.5, -1.0))
+    parity = torch.arange(80) % 2
+    for (weight, bias), side in zip(initial[:2], (torch.arange(4) // 2, parity), strict=True):
+        weight.copy_((weight.abs() + 0.05) * torch.where(parity[:, None] == side, 0.5, -1.0))
         bias.zero_()
-    first, second = torch.arange(8), torch.arange(8, 16)
+    return recipe, task, initial
+
+
+@needs_compiler
+def test_units_that_sleep_and_wake_again_stay_with_the_plain_loop():
+    first, second = torch.arange(16).split(8)
     orders = [first.repeat(20), second.repeat(300), first.repeat(300), second.repeat(20)]
-    assert sparse_departure(recipe, task, initial, orders) < 1e-4
+    assert sparse_departure(*two_halves(), orders) < 1e-4
+
+
+@needs_compiler
+def test_units_that_no_point_fires_stop_costing_and_change_nothing():
+    recipe, task, initial = two_halves()
+    initial[0][1][5:70] = -100
+    trainer = SparseTrainer(recipe, TaskTensors(task, CPU), initial, load_kernel())
+    orders, spent = [torch.arange(16).repeat(epochs) for epochs in (100, 1, 5, 1)], []
+    for order in orders:
+        trainer.train(order)
+        spent.append(trainer.multiply_adds())
+    assert spent[3] - spent[2] < spent[1] - spent[0]
+    assert departure(recipe, task, initial, orders, trainer.layers()) < 1e-4
 
 
 def test_a_float32_ensemble_follows_the_plain_loop_for_twenty_steps(classes, device):

@@ -6,7 +6,8 @@ notebook. The heavy calls release the interpreter's lock.
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
+from concurrent.futures import FIRST_COMPLETED, CancelledError, ThreadPoolExecutor, wait
+from itertools import islice
 from typing import TypeVar
 
 import torch
@@ -26,9 +27,15 @@ def on_cores(
             raise CancelledError
 
     pool = _single_threaded_pool(max(1, min(workers, len(items))))
+    # Jobs start only as results are taken, so a caller that walks away leaves no queue running.
+    waiting = (pool.submit(job, item, checkpoint) for item in items)
     try:
-        for future in as_completed([pool.submit(job, item, checkpoint) for item in items]):
-            yield future.result()
+        running = set(islice(waiting, workers))
+        while running:
+            finished, running = wait(running, return_when=FIRST_COMPLETED)
+            running.update(islice(waiting, len(finished)))
+            for future in finished:
+                yield future.result()
     finally:
         abandoned.set()
         pool.shutdown(cancel_futures=True)

@@ -119,7 +119,7 @@ class NetworkSpace:
                 "reduce width, depth or batch_size"
             )
         job = partial(self._train_one, method, data, advance)
-        with true_float32():
+        with true_float32(self.device):
             yield from on_cores(job, draws, min(workers, free // each))
 
     def _train_one(

@@ -6,7 +6,8 @@
  * Adam moves a weight even when its gradient is zero, but that motion shrinks by beta1 each step.
  * A unit that has been off for SLEEP_AFTER steps falls asleep: its weights are no longer updated,
  * though its output is still computed, and it wakes in the step in which it fires. Units are
- * reordered so that those awake come first.
+ * reordered so that those awake come first. In the first layer, a sleeper that has met every
+ * training point without firing never will, and is no longer computed.
  */
 #include <math.h>
 #include <stdint.h>
@@ -37,7 +38,7 @@ typedef struct { int32_t offset; float value; } Term; /* an input of point offse
 typedef struct { float mean_rate, square_rate, step_size, root_scale, epsilon; } Adam;
 
 typedef struct {
-    int units, awake, panels;
+    int awake, alive, units, panels; /* awake <= alive <= units */
     int rows;                       /* units of the layer below, then the bias as an input of 1 */
     float *weights, *mean, *square; /* [panel][row][PANEL] */
     float *values;                  /* [panel][point][PANEL]: outputs, then dloss/doutput */
@@ -50,6 +51,7 @@ typedef struct {
 typedef struct {
     int depth, batch, points; /* `points` is `batch` rounded up to whole pairs */
     int64_t steps;
+    int64_t n_train, unseen, round_start, *last_seen; /* a round ends when all points are seen */
     double learning_rate, beta1, beta2, epsilon;
     double decay;     /* the second moment is decay * square, so it decays in sleepers too */
     Term *by_row;     /* the non-zero inputs of the layer in hand, row after row */
@@ -113,28 +115,25 @@ static void list_inputs(const Network *net, Layer *layer, int count) {
     }
 }
 
-/* The same terms ordered by row, for the backward pass. Returns their number. */
+/* The same inputs ordered by row, for the backward pass. Returns their number. */
 static size_t list_by_row(const Network *net, const Layer *layer, int count) {
-    const size_t places = net->points + 1;
-    Term *by_row = net->by_row;
-    int32_t *length = memset(net->row_length, 0, layer->rows * sizeof(int32_t));
-    const PairTerm *term = layer->by_pair;
-    for (int point = 0; point < count; point += 2) {
-        const PairTerm *end = layer->by_pair + layer->pair_start[point / 2 + 1];
-        for (; term < end; term++) {
-            const PairTerm both = *term; /* branch-free: a zero is written, then written over */
-            Term *row = by_row + both.input * places;
-            int used = length[both.input];
-            row[used] = (Term){point * PANEL, both.first};
-            used += nonzero(both.first);
-            row[used] = (Term){(point + 1) * PANEL, both.second};
-            length[both.input] = used + nonzero(both.second);
-        }
+    const Layer *below = layer - 1;
+    Term *term = net->by_row;
+    for (int unit = 0; unit < below->awake; unit++) {
+        const float *values = below->values + cell(net->points, 0, unit);
+        const Term *first = term;
+        if (below == net->layers || below->last_fired[unit] == net->steps)
+#pragma GCC unroll 4
+            for (int offset = 0; offset < count * PANEL; offset += PANEL) {
+                const float value = values[offset];
+                *term = (Term){offset, value}; /* branch-free: a zero is written over */
+                term += nonzero(value);
+            }
+        net->row_length[unit] = term - first;
     }
-    size_t terms = 0;
-    for (int row = 0; row < layer->rows; terms += length[row++]) /* close the gaps */
-        memmove(by_row + terms, by_row + row * places, length[row] * sizeof(Term));
-    return terms;
+    for (int point = 0; point < count; point++) *term++ = (Term){point * PANEL, 1};
+    net->row_length[below->units] = count;
+    return term - net->by_row;
 }
 
 /* Two points at a time, so that each weight that is loaded serves twice. */
@@ -142,8 +141,8 @@ static void forward(Network *net, Layer *layer, int count, int rectify) {
     const size_t *start = layer->pair_start;
     const int pairs = (count + 1) / 2;
     const int ahead = layer[-1].awake * (PANEL / 16) / pairs + 1; /* cache lines to fetch a pair */
-    net->products += 2.0 * start[pairs] * layer->panels * PANEL;
-    for (int panel = 0; panel < layer->panels; panel++) {
+    for (int panel = 0; panel * PANEL < layer->alive; panel++) {
+        net->products += 2.0 * start[pairs] * PANEL;
         const Vector *weights = panel_row(layer->weights, layer->rows, 0, panel);
         const char *next_panel = (const char *)(weights + (size_t)layer->rows * VECTORS);
         Vector *out = panel_row(layer->values, net->points, 0, panel);
@@ -193,7 +192,7 @@ static void swap_units(const Network *net, Layer *layer, int a, int b) {
 
 static void wake_and_sleep(const Network *net, Layer *layer) {
     const Layer *above = layer + 1;
-    for (int unit = layer->awake; unit < layer->units; unit++)
+    for (int unit = layer->awake; unit < layer->alive; unit++)
         if (layer->last_fired[unit] == net->steps) swap_units(net, layer, unit, layer->awake++);
     for (int unit = layer->awake - 1; unit >= 0; unit--) {
         if (net->steps - layer->last_fired[unit] <= SLEEP_AFTER) continue;
@@ -201,6 +200,19 @@ static void wake_and_sleep(const Network *net, Layer *layer) {
         for (int to = 0; to < above->units; to++) above->mean[cell(above->rows, unit, to)] = 0;
         swap_units(net, layer, unit, --layer->awake);
     }
+}
+
+static void retire_sleepers(Network *net, const int64_t *batch, int count) {
+    for (int point = 0; point < count; point++) {
+        net->unseen -= net->last_seen[batch[point]] <= net->round_start;
+        net->last_seen[batch[point]] = net->steps;
+    }
+    if (net->unseen) return;
+    Layer *first = net->layers + 1;
+    for (int unit = first->alive - 1; unit >= first->awake; unit--)
+        if (first->last_fired[unit] + SLEEP_AFTER < net->round_start)
+            swap_units(net, first, unit, --first->alive);
+    net->unseen = net->n_train, net->round_start = net->steps;
 }
 
 /* One visit to each waking weight: it passes derivatives down, gets its gradient, and moves. */
@@ -282,6 +294,7 @@ static void step(Network *net, const float *x, const float *y, const int64_t *ba
     };
     for (Layer *layer = output; layer > input + 1; layer--) backward(net, layer, count, adam, 1);
     backward(net, input + 1, count, adam, 0);
+    retire_sleepers(net, batch, count);
     if (net->steps % REBASE_EVERY) return;
     for (Layer *layer = input + 1; layer <= output; layer++)
         for (size_t i = 0; i < (size_t)layer->panels * PANEL * layer->rows; i++)
@@ -319,7 +332,7 @@ static void lay_out(Network *net, const int32_t *sizes) {
     size_t points = net->points, most_rows = 0, most_hidden_rows = 0;
     for (int index = 0; index <= net->depth; index++) {
         Layer *layer = net->layers + index;
-        layer->units = layer->awake = sizes[index];
+        layer->awake = layer->alive = layer->units = sizes[index];
         layer->panels = (layer->units + PANEL - 1) / PANEL;
         layer->rows = index ? sizes[index - 1] + 1 : 0;
         size_t rows = layer->rows, columns = (size_t)layer->panels * PANEL;
@@ -335,17 +348,22 @@ static void lay_out(Network *net, const int32_t *sizes) {
         layer->pair_start = take(net, points / 2 + 1, sizeof(size_t));
         for (int unit = 0; net->memory && unit < layer->units; unit++) layer->name[unit] = unit;
     }
-    net->by_row = take(net, most_rows * (points + 1), sizeof(Term));
+    net->last_seen = take(net, net->n_train, sizeof(int64_t));
+    net->by_row = take(net, most_rows * points, sizeof(Term));
     net->row_length = take(net, most_rows, sizeof(int32_t));
     net->partials = take(net, most_hidden_rows * points, sizeof(Vector));
 }
 
 /* A network with zero weights and `depth + 1` sizes, or NULL if memory is short. */
-Network *create(int depth, const int32_t *sizes, int batch, double learning_rate, double beta1,
-                double beta2, double epsilon) {
+Network *create(int depth, const int32_t *sizes, int batch, int64_t n_train, double learning_rate,
+                double beta1, double beta2, double epsilon) {
     Network *net = calloc(1, sizeof(Network) + (depth + 1) * sizeof(Layer));
     if (!net) return NULL;
-    *net = (Network){depth, batch, batch + batch % 2, 0, learning_rate, beta1, beta2, epsilon, 1};
+    *net = (Network){
+        .depth = depth, .batch = batch, .points = batch + batch % 2,
+        .n_train = n_train, .unseen = n_train, .decay = 1,
+        .learning_rate = learning_rate, .beta1 = beta1, .beta2 = beta2, .epsilon = epsilon,
+    };
     lay_out(net, sizes); /* only measures, since there is no memory yet */
     net->used += HUGE_PAGE - net->used % HUGE_PAGE;
     if (!(net->memory = aligned_alloc(HUGE_PAGE, net->used))) return free(net), NULL;

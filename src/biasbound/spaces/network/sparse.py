@@ -22,7 +22,7 @@ _FLAGS = ("-O3", "-std=gnu11", "-ffp-contract=fast", "-fno-math-errno", "-shared
 # GCC would otherwise split the fused multiply-adds on AMD's processors.
 _TUNINGS = (("-march=native", "--param=avoid-fma-max-bits=0"), ("-march=native",), ())
 _SIGNATURES = {
-    "create": (c_void_p, [c_int, c_void_p, c_int, *[c_double] * 4]),
+    "create": (c_void_p, [c_int, c_void_p, c_int, c_int64, *[c_double] * 4]),
     "destroy": (None, [c_void_p]),
     "exchange": (None, [c_void_p, c_int, c_void_p, c_void_p, c_int]),
     "products": (c_double, [c_void_p]),
@@ -70,10 +70,11 @@ class SparseTrainer:
         self.data, self.kernel = data, kernel
         self.batch_size = min(recipe.batch_size, data.n_train)
         self.sizes = recipe.sizes(data.features, data.outputs)
-        self.classes = data.y_train.argmax(dim=1)
+        targets = data.y_train.argmax(dim=1) if data.classification else data.y_train[:, 0]
+        self.ranks = targets.argsort(stable=True).argsort()
         sizes = (ctypes.c_int32 * len(self.sizes))(*self.sizes)
         adam = recipe.learning_rate, BETA1, BETA2, EPSILON
-        self.network = kernel.create(len(layers), sizes, self.batch_size, *adam)
+        self.network = kernel.create(len(layers), sizes, self.batch_size, data.n_train, *adam)
         if not self.network:
             raise ResourceError("no memory is left for a network: reduce width, depth or workers")
         # Not at exit, when a worker may still be inside the kernel.
@@ -81,12 +82,10 @@ class SparseTrainer:
         self._exchange(layers, outwards=False)
 
     def train(self, points: torch.Tensor) -> None:
-        # Order within a batch changes only rounding. Points of one class fire much the same
-        # units, and the kernel's cost is the number of units that either of two neighbours fires.
-        batches = torch.arange(len(points), device="cpu") // self.batch_size
-        points = points[
-            torch.argsort(batches * self.data.outputs + self.classes[points], stable=True)
-        ]
+        # Order within a batch changes only rounding. Points with like targets fire much the same
+        # units, and the kernel pays for each unit that either of two neighbours fires.
+        batches = torch.arange(len(points)) // self.batch_size
+        points = points[(batches * self.data.n_train + self.ranks[points]).argsort()]
         x, y = self.data.x_train, self.data.y_train
         self.kernel.train(self.network, x.data_ptr(), y.data_ptr(), points.data_ptr(), len(points))
 

@@ -8,12 +8,13 @@ import torch
 
 
 @contextmanager
-def true_float32() -> Iterator[None]:
+def true_float32(device: torch.device, operations: tuple[str, ...] = ("matmul",)) -> Iterator[None]:
     """Float32 products with all their digits: no TF32. The flags are global, and are put back."""
     backends: Any = torch.backends
-    flags = [backends.cuda.matmul, backends.cudnn.conv, backends.mkldnn.matmul]
     with ExitStack() as restore:
-        for flag in flags:
+        for operation in operations:
+            on_gpu = backends.cuda if operation == "matmul" else backends.cudnn
+            flag = getattr(on_gpu if device.type == "cuda" else backends.mkldnn, operation)
             if flag.fp32_precision not in ("none", "ieee"):
                 restore.callback(setattr, flag, "fp32_precision", flag.fp32_precision)
                 flag.fp32_precision = "ieee"
@@ -28,7 +29,7 @@ def default_modes(device: torch.device) -> Iterator[None]:
         torch.enable_grad(),
         torch.autocast(device.type, enabled=False),
         torch.cuda.device(device if device.type == "cuda" else -1),
-        true_float32(),
+        true_float32(device),
     ):
         yield
 

@@ -14,7 +14,12 @@ from biasbound.spaces.network.data import TaskTensors
 from biasbound.spaces.network.graphs import graphed
 from biasbound.spaces.network.precision import PRECISIONS, resolve_precision
 from biasbound.spaces.network.recipe import Draw
-from biasbound.spaces.network.state import default_modes, seeded_globally, thread_count
+from biasbound.spaces.network.state import (
+    default_modes,
+    seeded_globally,
+    thread_count,
+    true_float32,
+)
 from biasbound.spaces.zoo.factories import Factory, build_model, find_factory
 from biasbound.tasks.task import Task
 
@@ -57,6 +62,7 @@ def train_model(
     one_of(precision, "precision", PRECISIONS)
     with (
         default_modes(chosen),
+        true_float32(chosen, ("conv", "rnn")),
         seeded_globally(draw.number(), chosen),
         thread_count(whole_number(threads, "threads")),
     ):
