@@ -2,7 +2,8 @@
 
 Training is chaotic, so after some steps two paths agree only in law. The medians must be within
 three standard errors, and the interquartile ranges within 30%. The two sides use different seeds,
-so that the standard error, which assumes independent samples, is the right one.
+so that the standard error, which assumes independent samples, is the right one. The limits suit
+200 networks: far fewer will often miss them by chance.
 
 It first compares weights after 20 steps at the paper's size, on the CPU. Now and then rounding
 switches a ReLU, which Adam magnifies; the plain loop's distance from its own float64 run shows how
@@ -10,7 +11,7 @@ much of that is to be expected.
 
     python benchmarks/sampler_agreement.py
     python benchmarks/sampler_agreement.py --device cuda    # bfloat16 on a GPU that has it
-    python benchmarks/sampler_agreement.py --task mnist-5k --count 40 --epochs 2
+    python benchmarks/sampler_agreement.py --task mnist-5k --epochs 1    # quick
 """
 
 import argparse
