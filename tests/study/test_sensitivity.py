@@ -90,6 +90,15 @@ def test_jacobian_sparse_and_global_sensitivity_are_ordered(seed):
     assert (sparse <= 1.01 * whole).all()
 
 
+def test_a_level_covers_all_contexts_through_the_layers():
+    weights, x = random_case(3, [4, 4, 4, 3], points=1)
+    weights[1] = torch.diag(weights[1][0]) + 0.1  # so that the babel bound beats the whole norm
+    local = LocalSensitivity(weights, x)
+    masks = [torch.eye(4, dtype=torch.bool)[[unit]] for unit in range(4)]
+    largest = max(float(local.in_context([i, j]).value) for i in masks for j in masks)
+    assert largest <= 1.001 * local.at_level([3, 3]).value < local.global_().value
+
+
 def search(weights, x, context, epsilons, objective):
     """The most that gradient ascent finds among networks within each point's eps."""
     masks = [torch.ones_like(x), *(mask.double() for mask in context), torch.ones(len(x), 3)]

@@ -11,6 +11,7 @@ from safetensors.torch import load_file, save_file
 from torch import nn
 
 from biasbound.certificates.certify import certify
+from biasbound.certificates.priors import PRIOR_CHOICES
 from biasbound.certificates.study.splits import Splits
 from biasbound.certificates.study.weights_file import read_weights, weights_path, write_weights
 from biasbound.errors import ArtifactError, SettingError
@@ -87,10 +88,10 @@ def test_a_tables_bound_follows_from_the_stored_weights(root, blobs):
         network.load_state_dict(state)
         return network
 
-    network, prior = model("stable-200-sample-900_0.005_0.0_0.0"), model("stable-prior-200")
+    network, prior = model("stable-200-sample-900_0.003_0.0_0.0"), model("stable-prior-200")
     splits = Splits(blobs, 200, 0, torch.device("cpu"))
     row, test = table(root, "certificates")[2], splits.test()
-    expected = certify(network, *splits.sample(900), prior, choices=1000, device="cpu")
+    expected = certify(network, *splits.sample(900), prior, choices=10**30, device="cpu")
     assert float(row["Bound: sparse"]) == pytest.approx(expected.bound)
     for column, each in (("Test error", network), ("Prior: test error", prior)):
         assert float(row[column]) == (each(test.x).argmax(1) != test.y).sum().item() / 1000
@@ -153,8 +154,16 @@ def test_other_oracles_or_confidence_retrain_nothing():
 
 
 def test_the_union_bound_must_cover_the_run():
-    with pytest.raises(SettingError, match=r"bounds\.choices is 10,"):
-        plan(choices=10)
+    with pytest.raises(SettingError, match=r"bounds\.choices_exponent is 2,"):
+        plan(choices_exponent=2)
+    assert plan(choices_exponent=3)
+    assert 10 ** plan()[0].settings["choices_exponent"] >= PRIOR_CHOICES
+
+
+def test_inputs_scaled_by_the_whole_training_set_are_refused():
+    own = {"files": {"train": "own.csv", "label": "y", "standardise": True}, "target": 0.01}
+    with pytest.raises(SettingError, match="a prior would depend on the sample"):
+        bounds.jobs(parse_config({"tasks": {"mnist": own}}), {"mnist": TASK}, PUBLISHED)
 
 
 @pytest.mark.parametrize("oracles", [["sparse", "magic"], ["global"]])

@@ -12,6 +12,7 @@ from biasbound.pipeline.config.section import (
     Positive,
     Section,
     Share,
+    Whole,
 )
 
 Counts = Annotated[tuple[Count, ...], Field(min_length=1)]
@@ -46,6 +47,12 @@ class StableRecipe(Section):
     penalty: NonNegative = 1e-5
 
 
+class FromRandom(StableRecipe):
+    slack: NonNegative = 0.05
+    jitter: NonNegative = 0.3
+    penalty: NonNegative = 3e-4
+
+
 class FineTuning(Section):
     steps: Count = 300
     batch_size: Count = 2000
@@ -53,13 +60,14 @@ class FineTuning(Section):
 
 
 class DataFree(Section):
-    """One hidden layer of random filters as the prior, and training against the bound."""
+    """Random filters as the prior, and training against the bound."""
 
     name: Name
     width: Count = 4096
     smoothness: NonNegative = 0
     window: NonNegative = 0
     threshold: NonNegative = 0
+    edges: NonNegative | None = None
     layer: Literal["output", "hidden"] = "output"
     noise: Positive = 1.0
     p: Annotated[Share, Field(le=0.5)] = 0.2
@@ -72,7 +80,7 @@ class BoundsConfig(Section):
     enabled: bool = True
     task: Name = "mnist"
     delta: Share = 0.05
-    choices: Count = 1000
+    choices_exponent: Annotated[Whole, Field(le=200)] = 30
     oracles: tuple[str, ...] = ("global", "jacobian", "sparse", "per-input", "gradient")
     prior_points: Counts = (3000, 5000)
     sizes: Annotated[tuple[SampleSize, ...], Field(min_length=1)] = (
@@ -83,7 +91,7 @@ class BoundsConfig(Section):
         55000,
     )
     architectures: tuple[Counts, ...] = ((100,), (500,), (1000,), (100, 100), (500, 500))
-    table_move: Move = Move(first=0.005)
+    table_move: Move = Move(first=0.003)
     curve_widths: Counts = (100, 500, 1000)
     curve_move: Move = Move(middle=0.8)
     learning_widths: Counts = (100, 100)
@@ -95,15 +103,19 @@ class BoundsConfig(Section):
     )
     profile_points: Count = 64
     data_free: tuple[DataFree, ...] = (
+        DataFree(name="edge-features", edges=0.04, smoothness=1.3, window=2, threshold=0.04),
         DataFree(name="local-filters", smoothness=1.5, window=3, threshold=0.13),
         DataFree(name="white-filters", threshold=0.04),
         DataFree(
-            name="learned-filters", width=256, layer="hidden", noise=2**-14, learning_rate=0.03
+            name="learned-filters", width=256, layer="hidden", noise=6e-5, p=0.1, learning_rate=0.03
+        ),
+        DataFree(
+            name="moving-filters", width=32, layer="hidden", noise=0.0625, p=0.1, learning_rate=0.1
         ),
     )
     published: PublishedRecipe = PublishedRecipe()
     stable: StableRecipe = StableRecipe()
-    from_random: StableRecipe = StableRecipe(penalty=3e-4, slack=0.05, jitter=0.3)
+    from_random: FromRandom = FromRandom()
     fine_tuning: FineTuning = FineTuning()
 
     @field_validator("oracles")

@@ -53,6 +53,11 @@ def jobs(config: Config, tasks: Mapping[str, Job], published: Mapping[str, Any])
     section = config.bounds
     if not section.enabled or section.task not in tasks:
         return []
+    if (files := config.tasks[section.task].files) and files.standardise:
+        raise SettingError(
+            f"bounds.task is {section.task!r}, whose standardising uses every training point, so "
+            "that a prior would depend on the sample: set its standardise to false"
+        )
     shown = {
         "table": list(dict.fromkeys(_table(section))),
         "curves": list(dict.fromkeys(_curves(section))),
@@ -78,7 +83,7 @@ def jobs(config: Config, tasks: Mapping[str, Job], published: Mapping[str, Any])
         "shown": {use: [[n.architecture, n.name] for n in group] for use, group in shown.items()},
         "published": published.get("bounds", {}) if section.task == "mnist" else {},
         "departures": section.departures("bounds", "sizes", "prior_points", *_RECIPES),
-        **section.pick("delta", "choices", "oracles"),
+        **section.pick("delta", "choices_exponent", "oracles"),
     }
     entry = "biasbound.report.bounds.overview:draw"
     return [report("bounds", entry, certified, ("bounds", "figures"), settings)]
@@ -118,10 +123,10 @@ def _check_union_bound(section: BoundsConfig, networks: list[Network]) -> None:
     pairs = {(network.hidden, network.prior, network.size) for network in networks}
     theorems = len(section.oracles) + 2  # with the published and the hold-out bound
     claims = (len(pairs) + len(section.data_free)) * theorems
-    if claims > section.choices:
+    if claims > 10**section.choices_exponent:
         raise SettingError(
-            f"bounds.choices is {section.choices}, but this run makes up to {claims} claims that "
-            "must hold at once: raise it"
+            f"bounds.choices_exponent is {section.choices_exponent}, but this run makes up to "
+            f"{claims} claims that must hold at once: raise it"
         )
 
 
@@ -169,7 +174,7 @@ def _data_free(section: BoundsConfig, seed: int, task: Job) -> Job | None:
             "prior": f"prior-{title}",
             "prior_points": 0,
             "size": size,
-            "filters": row.pick("width", "smoothness", "window", "threshold")
+            "filters": row.pick("width", "smoothness", "window", "threshold", "edges")
             | {"mirrored": row.layer == "hidden"},
             "training": row.pick("layer", "noise", "p", "steps", "batch_size", "learning_rate"),
         }
@@ -196,7 +201,7 @@ def _certify_job(
         "certify",
         name,
         f"{_STAGES}.certify:run",
-        {"architecture": trained.name, "work": work, **section.pick("delta", "choices")},
+        {"architecture": trained.name, "work": work, **section.pick("delta", "choices_exponent")},
         {"task": trained.inputs["task"], "trained": trained},
         cost,
         code=tuple(ORACLES[each] for each in dict.fromkeys(("global", *section.oracles))),

@@ -30,7 +30,9 @@ def table_of(
     notes = [
         *notes,
         f"All computed bounds hold at once with probability {1 - settings['delta']:g}: each pays "
-        f"for {settings['choices']:,} choices. Bounds and ratios are rounded up.",
+        f"for 1e{settings['choices_exponent']} choices of a prior's settings, a sample and a "
+        "theorem. The form of the recipes and priors was developed on MNIST's training set, and "
+        "is not paid for. Bounds and ratios are rounded up.",
         f"{VACUOUS} Vacuous: 1 or more.",
         *settings["departures"],
         *dict.fromkeys(note for record in records for note in record["notes"]),
@@ -102,8 +104,8 @@ def _notes(settings: Mapping[str, Any], networks: list[Record]) -> list[str]:
         "Reach: how far each layer may move from the prior, as a share of its gain. Our recipe "
         "deletes the units that are dead on the prior's points; dead units are those kept that no "
         "point of the sample turns on.",
-        "The hold-out bound is for the prior itself, on the same sample. An oracle's cell is empty "
-        "where it has no proof for the layers that moved.",
+        "The hold-out bound is for the prior itself, on the same sample and with the same choices "
+        "paid for. An oracle's cell is empty where it has no proof for the layers that moved.",
     ]
     if any("theorem13" in network for network in networks):
         notes.append(

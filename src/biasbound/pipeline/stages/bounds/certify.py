@@ -47,7 +47,7 @@ class _Examiner:
         task = input_task(job)
         self.folder, self.notes = job.inputs["trained"], task.notes
         self.device = resolve_device(job.device)
-        self.delta, self.choices = job.settings["delta"], job.settings["choices"]
+        self.delta, self.choices = job.settings["delta"], 10 ** job.settings["choices_exponent"]
         self.splits = Splits(task, **split, device=self.device)
         self.test = self.splits.test()
         self.prior_terms = cache(self._prior_terms)
