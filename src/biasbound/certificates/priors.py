@@ -9,10 +9,11 @@ from biasbound.certificates.network import ReluNetwork
 from biasbound.checks import positive_number, whole_number
 from biasbound.errors import SettingError
 
-# Pass as `choices` after tuning a prior's options on the sample. It counts 1,000 values for each of
-# the five numeric options (two significant digits from 1e-4 to 1e6, a power of two, zero or none),
-# mirrored or not, and 500 combinations of seed, oracle and input scaling.
-PRIOR_CHOICES = 1000**5 * 2 * 500
+# Pass as `choices` after tuning a prior on the sample. It counts 1,000 values (two significant
+# digits from 1e-4 to 1e6, a power of two, zero or none) for the five numeric options and for the
+# edge detectors' size, spacing and directions, and 1,000 combinations of mirroring, seed, oracle
+# and input scaling. It does not count the form of this family.
+PRIOR_CHOICES = 1000**9
 
 _DIRECTIONS = 8
 
