@@ -135,3 +135,11 @@ def test_another_library_is_used_only_if_clearly_faster(monkeypatch, seconds, wi
     times = dict(zip(PRODUCTS.values(), seconds, strict=True))
     monkeypatch.setattr("biasbound.spaces.kernel.products._seconds", lambda f, *_: times[f])
     assert fastest_cpu_product.__wrapped__(torch.float32) == winner
+
+
+def test_long_float32_product_keeps_its_small_terms(device):
+    a = torch.full((64, 60_000), 1e-4, device=device)
+    a[:, 0] = 1  # a running sum that starts with this drops all later terms, which add up to 6e-4
+    c = torch.ones((64, 64), device=device)
+    PRODUCTS["torch"](c, a, a)
+    np.testing.assert_allclose(c.cpu(), -6e-4, rtol=0.05)

@@ -88,7 +88,8 @@ class TiledCholesky:
             block = panel[:, start:stop]
             self.arithmetic.subtract_product(block, panel[:, :start], earlier[:, :start])
             self._divide(block, earlier[:, start:])
-        self.arithmetic.advance(height * width * (width + 2 * features))
+        middle = min(width, rows.start + height / 2)  # the mean width inside the triangle
+        self.arithmetic.advance(height * middle * (middle + 2 * features))
         return panel
 
     def _divide(self, block: Tensor, lower: Tensor) -> None:

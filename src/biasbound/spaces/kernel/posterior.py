@@ -56,7 +56,7 @@ class Block:
                 self.arithmetic.subtract_product(explained, a[:, :size], b[:, :size])
                 prior = self.gram(self._in_gram(rows), self._in_gram(columns))
                 covariance[rows, columns] = prior.add_(explained)
-            self.arithmetic.advance(2 * len(a) * rows.stop * size)
+            self.arithmetic.advance((rows.stop**2 - rows.start**2) * size)
         return covariance
 
     def _in_gram(self, part: slice) -> slice:

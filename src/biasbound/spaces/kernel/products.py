@@ -13,11 +13,17 @@ Product = Callable[[Tensor, Tensor, Tensor], None]  # (c, a, b): c -= a b'
 
 # Libraries round differently, so a near tie must not flip from run to run.
 _GAIN_TO_SWITCH = 1.25
-_COLUMNS_AT_ONCE = 2048
+# cuBLAS keeps one running sum for each entry. In float32 a long one swallows the small late terms
+# of a Cholesky factor, always in the same direction, so long products are taken in pieces.
+_COLUMNS_AT_ONCE = 1536
 
 
 def _by_torch(c: Tensor, a: Tensor, b: Tensor) -> None:
-    c.addmm_(a, b.T, alpha=-1)
+    if c.dtype == torch.float64:
+        c.addmm_(a, b.T, alpha=-1)
+        return
+    for part in spans(a.shape[1], _COLUMNS_AT_ONCE):
+        c.addmm_(a[:, part], b[:, part].T, alpha=-1)
 
 
 def _by_numpy(c: Tensor, a: Tensor, b: Tensor) -> None:
@@ -37,7 +43,7 @@ PRODUCTS: dict[str, Product] = {"torch": _by_torch, "numpy": _by_numpy, "onednn"
 @functools.cache
 def fastest_cpu_product(dtype: torch.dtype) -> str:
     """Time each library for a moment. torch's MKL can run at half speed on AMD processors."""
-    a, b, c = (torch.full((960, width), 0.5, dtype=dtype) for width in (2048, 2048, 960))
+    a, b, c = (torch.full((960, width), 0.5, dtype=dtype) for width in (1536, 1536, 960))
     seconds = {}
     for name, product in PRODUCTS.items():
         try:
