@@ -4,7 +4,6 @@
 
 rule snapshot:
     """Record data/ and the run's results for DVC. Options: with_private, drop_missing."""
-    localrule: True
     log:
         "logs/snapshot.log",
     conda:
@@ -17,7 +16,6 @@ rule snapshot:
 
 rule superseded:
     """List the artifacts that no run uses. Option: remove."""
-    localrule: True
     log:
         "logs/superseded.log",
     conda:
@@ -30,7 +28,6 @@ rule superseded:
 
 rule adopt:
     """After a refactor that changes no result, take over the old artifacts. Option: rules."""
-    localrule: True
     log:
         "logs/adopt.log",
     conda:
@@ -39,3 +36,9 @@ rule adopt:
         python=door.python,
     shell:
         "{params.python:q} -m scripts.upkeep adopt 2>&1 | tee {log:q}"
+
+
+localrules:
+    snapshot,
+    superseded,
+    adopt,

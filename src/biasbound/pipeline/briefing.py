@@ -9,7 +9,7 @@ from biasbound.pipeline.job import Job
 from biasbound.pipeline.layout import LOGS
 from biasbound.pipeline.plan import Plan
 
-_STOPPED = "it ended without a message, as when memory, disk space or time runs out"
+_STOPPED = "It ended abruptly, as when memory, disk space or time runs out."
 
 
 def outlook(plan: Plan, hardware: Hardware, pending: Sequence[Job]) -> str:
@@ -40,7 +40,8 @@ def failures(folders: Iterable[str]) -> str:
         text = log.read_text(errors="replace").strip()
         _, marked, cause = text.rpartition(ERROR_PREFIX)
         if not marked:
-            has_traceback = "Traceback (most recent call last)" in text
-            cause = text.splitlines()[-1] if has_traceback else _STOPPED
+            cause = text.rpartition("\n")[2]
+            if "Traceback (most recent call last)" not in text:
+                cause = f"{cause}\n{_STOPPED}".strip()
         lines.append(f"biasbound: {folder} failed (see {log}):\n  " + cause.replace("\n", "\n  "))
     return "\n".join([*lines, "biasbound: finished work is kept; the next run goes on from there."])

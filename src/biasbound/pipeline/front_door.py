@@ -42,6 +42,8 @@ class FrontDoor:
 
     def __init__(self, workflow: Any, raw_config: Mapping[str, Any]) -> None:
         self._workflow = workflow
+        self._is_up_to_date = False
+        self._due: list[str] = []  # the folders of the jobs that Snakemake means to run
         if not workflow.is_main_process:
             self._orders = read_orders()
             return

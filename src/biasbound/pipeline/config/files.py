@@ -11,6 +11,7 @@ from biasbound.errors import SettingError
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _NUMBER_TAGS = ("tag:yaml.org,2002:int", "tag:yaml.org,2002:float")
 _OTHER_BASE = re.compile(r"[-+]?0[0-9_]+|.*:.*")  # YAML reads 010 as 8, and 1:30 as 90
+_FALSE_SPACE = re.compile(r" *(?:\w+:)?([\t\xa0])")
 _SPLIT_NUMBER = re.compile(r"[-+]?\d{1,3},\d{3}(?!\d)")
 
 
@@ -24,8 +25,7 @@ def check_config_file(path: Path) -> None:
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         line = mark.line if mark else 0
-        has_tab = "\t" in "".join(text.split("\n")[line : line + 1])
-        problem = line, f"not valid YAML: {error.problem}" + "; use spaces, not tabs" * has_tab
+        problem = _false_space(text, line) or (line, f"not valid YAML: {error.problem}")
     except (yaml.YAMLError, ValueError) as error:
         raise SettingError(f"{path} is not a valid config: {error}") from None
     if problem:
@@ -44,7 +44,18 @@ def _read(path: Path) -> str:
     return text
 
 
-def _problems(node: yaml.Node, key: str, seen: set[int], text: str) -> Iterator[tuple[int, str]]:
+def _false_space(text: str, last_line: int) -> tuple[int, str] | None:
+    """The likely cause of a syntax error, which YAML may notice only some lines later."""
+    for number, line in reversed(list(enumerate(text.split("\n")[: last_line + 1]))):
+        if found := _FALSE_SPACE.match(line):
+            name = "a tab" if found[1] == "\t" else "a no-break space"
+            return number, f"not valid YAML: it has {name}; use spaces"
+    return None
+
+
+def _problems(
+    node: yaml.Node | None, key: str, seen: set[int], text: str
+) -> Iterator[tuple[int, str]]:
     """Each with its line, counted from 0."""
     if id(node) in seen:
         return

@@ -139,7 +139,8 @@ def _worded(problem: Any) -> str:
 
 
 def _all_keys() -> list[str]:
-    sections, keys = [Section], []
+    sections = [Section]
+    keys: list[str] = []
     while sections:
         section = sections.pop()
         sections += section.__subclasses__()

@@ -18,6 +18,7 @@ from biasbound.pipeline.receipts import (
     artifact_digest,
     intact_receipt,
     made_from,
+    read_receipt,
     write_receipt,
 )
 from biasbound.pipeline.records import Record
@@ -28,23 +29,39 @@ def adopt(plan: Plan, rules: str | Sequence[str]) -> Iterator[str]:
     """Yield what was done. Reports are never adopted: they are quick to draw."""
     chosen = _chosen_rules(plan, rules)
     last_used, commit = read_claims(plan.results), current_commit()
+    wanted = {job for job in _unmade(plan) if job.rule in chosen}
     digests: dict[Job, str] = {}
-    adopted: set[Path] = set()
+    seen: set[Path] = set()
+    count = 0
     for job in plan.jobs:
         home = plan.home(job)
         inputs = {label: digests[up] for label, up in job.inputs.items() if up in digests}
-        is_wanted = job.rule in chosen and home not in adopted and not _current(plan, job, inputs)
-        if is_wanted and (old := _predecessor(job, home, inputs, last_used)):
+        is_open = job in wanted and home not in seen and not _current(plan, job, inputs)
+        if is_open and (old := _predecessor(job, home, inputs, last_used)):
+            seen.add(home)
             old_home, parts = old
-            changed = _take_over(job, old_home, parts, home, commit)
-            adopted.add(home)
-            yield f"Adopted {old_home} as {home}; changed: {', '.join(changed) or 'no module'}"
+            if _has_own_parts(home):
+                yield f"The current code made part of {home}. Delete it to adopt {old_home}."
+            else:
+                changed = _take_over(job, old_home, parts, home, commit)
+                count += 1
+                yield f"Adopted {old_home} as {home}; changed: {', '.join(changed) or 'no module'}"
         if receipt := _current(plan, job, inputs):
             digests[job] = artifact_digest(receipt)
-    left = [job for job in pending_jobs(plan, set(fresh_receipts(plan))) if not job.targets]
-    yield f"Adopted {len(adopted)} artifacts."
-    if left:
+    yield f"Artifacts adopted: {count}."
+    if left := _unmade(plan):
         yield f"Still to be made: jobs of {', '.join(dict.fromkeys(job.rule for job in left))}."
+
+
+def _unmade(plan: Plan) -> list[Job]:
+    return [job for job in pending_jobs(plan, set(fresh_receipts(plan))) if not job.targets]
+
+
+def _has_own_parts(home: Path) -> bool:
+    """Then the older parts may be from before a fix, and the two must not be pooled."""
+    return any(
+        "adopted" not in part for part in filter(None, map(read_receipt, home.glob("[0-9]*/")))
+    )
 
 
 def _chosen_rules(plan: Plan, rules: str | Sequence[str]) -> set[str]:

@@ -43,6 +43,7 @@ def snapshot(plan: Plan, with_private: bool, drop_missing: bool) -> Iterator[str
         # DVC reads .dvcignore when a repository is opened.
         with Repo(".") as repo:
             repo.add([str(folder) for folder in tracked], relink=False)
+            hides_results = repo.scm.is_ignored(f"{RESULTS}/")
     except DvcException as error:
         raise ArtifactError(f"DVC could not take the snapshot: {error}") from None
     pointers = [Path(f"{folder}.dvc") for folder in tracked]
@@ -52,6 +53,11 @@ def snapshot(plan: Plan, with_private: bool, drop_missing: bool) -> Iterator[str
             pointer.unlink()
         yield f"{pointer} names results that were never pulled" + (
             ": removed." if drop_missing else "."
+        )
+    if hides_results and not omission:
+        yield (
+            f"Warning: `dvc push` will skip {pointers[-1]}, since DVC takes {RESULTS}/ for ignored "
+            f"by git. In .gitignore, write /{RESULTS}/?* and then !/{RESULTS}/*.dvc."
         )
     if omission:
         yield f"Left out {plan.results}/: {omission}."
