@@ -1,0 +1,107 @@
+"""After a fault, the next run recovers, or says what to do, and gives the same tables."""
+
+import json
+import os
+import resource
+import shutil
+import signal
+
+import pytest
+
+from biasbound.pipeline.receipts import RECEIPT
+from biasbound.pipeline.records import NewerFormatError
+from tests.workflow.project import TABLE1, wait_until
+
+
+def test_killing_everything_loses_only_the_network_in_flight(project):
+    tables = project.tables()
+    shutil.rmtree(project / "data/private/networks")
+    shutil.rmtree(project / "data/private/network_bits")
+    shutil.rmtree(project / "results/tiny/table1")
+    with project.running(
+        *project.command(), environment={"PAUSE_AT": "network-000003.json"}
+    ) as run:
+        wait_until((project / "paused").exists, run)
+        os.killpg(run.pid, signal.SIGKILL)
+    assert "Trained 5 networks and reused 3." in project.snakemake()
+    assert project.tables() == tables
+
+
+def test_a_job_that_outlives_its_snakemake_is_waited_for(project, tmp_path):
+    command = project.command("--until", "upper_bounds")
+    shutil.rmtree(project / "data/private/upper_bounds")
+    shutil.rmtree(project / "results/tiny/table1")
+    log = tmp_path / "output"
+    with (
+        log.open("a") as output,
+        project.running(*command, environment={"PAUSE_AT": "record.json"}, stdout=output) as first,
+    ):
+        wait_until((project / "paused").exists, first)
+        assert "another snakemake is running" in project.snakemake(fails=True)
+        assert "a run is under way" in project.snakemake("--dry-run")
+        first.kill()
+        with project.running(*command, stdout=output) as second:
+            wait_until(lambda: "Waiting for an earlier job" in log.read_text(), second)
+            (project / "paused").unlink()
+            assert second.wait() == 0, log.read_text()
+    assert {job.rule for job in project.pending()} == {"draw"}
+
+
+def test_a_full_disk_is_named_and_leaves_nothing_that_passes_for_finished(project):
+    def fill_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (len(whole) - 1, len(whole) - 1))
+
+    task = project.folder("task")
+    whole = (project / task / "task.npz").read_bytes()
+    shutil.rmtree(project / task)
+    output = project.snakemake(f"{task}/.done", fails=True, preexec_fn=fill_disk)
+    assert f"{task} failed" in output
+    assert "Free some disk space and run again" in output
+    assert not list((project / task.parent).rglob("*.npz"))
+    project.job(task)
+    assert (project / task / "task.npz").read_bytes() == whole
+    assert not project.pending()
+
+
+def test_damage_is_repaired_and_nothing_else_is_made_again(project):
+    tables = project.tables()
+    network = project / project.folder("networks") / "record.json"
+    times = network.stat().st_atime_ns, network.stat().st_mtime_ns
+    network.write_text(network.read_text().replace('"loss": 0.', '"loss": 1.', 1))
+    os.utime(network, ns=times)
+    (project / project.folder("upper_bounds") / RECEIPT).write_text('{"format": "biasb')
+    (project / "results/tiny/table1/table1.csv").unlink()
+    before = project.receipts()
+    assert "Trained 0 networks and reused 8." in project.snakemake()
+    assert project.made_since(before) == {"networks", "upper_bounds", "table1"}
+    assert project.tables() == tables
+    assert not project.pending()
+
+
+@pytest.mark.parametrize(
+    "content", [None, [], {}, {"files": 3}, {"key": "0"}, {"inputs": {}}], ids=str
+)
+def test_a_receipt_that_is_wrong_vouches_for_nothing(project, content):
+    path = project / "results/tiny/table2" / RECEIPT
+    stored = json.loads(path.read_text())
+    stored["content"] = {**stored["content"], **content} if content else content
+    path.write_text(json.dumps(stored))
+    assert "table2" in {job.name for job in project.pending()}
+
+
+def test_an_artifact_of_a_later_release_is_left_alone(project):
+    project.replace(project.folder("zoo") / RECEIPT, '"version": 1', '"version": 2')
+    with pytest.raises(NewerFormatError, match="upgrade biasbound"):
+        project.pending()
+
+
+def test_a_failed_download_lets_other_tasks_finish_and_names_its_key(project):
+    project.settings = {"tasks": {"cifar10": {"enabled": True}, "pendulum": {"enabled": True}}}
+    before = project.receipts()
+    output = project.snakemake(TABLE1, "--until", "task", fails=True)
+    summary = output[output.index("biasbound: data/datasets/cifar10 failed") :]
+    assert "cifar-10-binary.tar.gz" in summary
+    assert "tasks.cifar10.enabled" in summary
+    (made,) = project.receipts().keys() - before.keys()
+    assert made.name.startswith("pendulum-")
+    assert not list((project / "data/datasets").rglob("*.gz"))
