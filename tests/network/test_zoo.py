@@ -6,6 +6,7 @@ from torch import nn
 from biasbound import Task
 from biasbound.errors import ModelError, SettingError
 from biasbound.spaces.baseline import constant_loss
+from biasbound.spaces.network.state import true_float32
 from biasbound.spaces.zoo import lenet, prototypical
 from biasbound.spaces.zoo.trainer import train_model
 
@@ -117,3 +118,11 @@ def test_wrong_tasks_and_settings_are_named(images):
         train_model(zoo("prototypical"), images, device="cpu")
     with pytest.raises(SettingError, match="weight_decay"):
         train_model(zoo("linear"), images, weight_decay=-1)
+
+
+def test_a_gpus_tf32_is_off_inside_a_run_and_back_after_it(torch_state):
+    torch.set_float32_matmul_precision("high")
+    before, flags = torch_state(), (torch.backends.cuda.matmul, torch.backends.cudnn.conv)
+    with true_float32(torch.device("cuda"), ("matmul", "conv", "rnn")):  # needs no GPU
+        assert [flag.fp32_precision for flag in flags] == ["ieee", "ieee"]
+    assert torch_state() == before

@@ -15,7 +15,8 @@ def true_float32(device: torch.device, operations: tuple[str, ...] = ("matmul",)
         for operation in operations:
             on_gpu = backends.cuda if operation == "matmul" else backends.cudnn
             flag = getattr(on_gpu if device.type == "cuda" else backends.mkldnn, operation)
-            if flag.fp32_precision not in ("none", "ieee"):
+            # cudnn.rnn is also the name of a submodule, which may hide the flag once imported.
+            if getattr(flag, "fp32_precision", "none") not in ("none", "ieee"):
                 restore.callback(setattr, flag, "fp32_precision", flag.fp32_precision)
                 flag.fp32_precision = "ieee"
         yield
