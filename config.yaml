@@ -148,3 +148,37 @@ rare:
   fit_size: 100 # losses in each fit, as in the paper
   fit_sets: 100 # disjoint sets of that size, taken from the brute-force losses
   censor: 0.2 # the share of worst losses that the censored fit only counts
+
+# Certified test errors. See docs/bound-curves.md.
+bounds:
+  enabled: true
+  task: mnist
+  delta: 0.05 # the chance that any bound of the run fails
+  choices_exponent: 30 # each bound pays for 10^30 choices; 3 is enough if no prior was tuned on the task
+  oracles: [global, jacobian, sparse, per-input, gradient]
+  prior_points: [3000, 5000] # the largest is set aside; the published recipe takes the smallest
+  sizes: [11000, 22000, 33000, 44000, 55000] # of the bound's sample; tables take the largest
+  # A move is how far the first, middle and last layers may leave the prior (docs/bound-curves.md).
+  architectures: [[100], [500], [1000], [100, 100], [500, 500]] # hidden widths of the table
+  table_move: {first: 0.003} # next to no learning: the least bounds
+  curve_widths: [100, 500, 1000] # of both hidden layers
+  curve_move: {middle: 0.8}
+  learning_widths: [100, 100]
+  showcase_moves: [{first: 0.05}, {middle: 1}, {middle: 2}] # in the table and the learning figure
+  learning_moves: # in that figure only
+    [{first: 0.15}, {first: 0.3}, {first: 0.6}, {middle: 0.2}, {middle: 0.5}, {middle: 4},
+     {last: 1}, {last: 3}, {last: 8}]
+  profile_points: 64 # for sensitivity against radius
+  published: {steps: 5000, batch_size: 100, learning_rate: 0.01, penalty: 1.0, input_length: 28}
+  # Our recipe: `stable` trains a prior and `fine_tuning` moves it; `from_random` has no pretraining.
+  stable: {steps: 1500, batch_size: 128, learning_rate: 0.1, slack: 0.02, jitter: 0.7, penalty: 1.0e-5}
+  from_random: {steps: 1500, batch_size: 128, learning_rate: 0.1, slack: 0.05, jitter: 0.3, penalty: 3.0e-4}
+  fine_tuning: {steps: 300, batch_size: 2000, temperature: 0.08}
+  # Priors that see no data. Unless given: width 4096, layer output, noise 1, p 0.2, steps 300,
+  # batch_size 8000, learning_rate 0.3. `edges`, `smoothness` and `window` need images.
+  data_free:
+    - {name: edge-features, edges: 0.04, smoothness: 1.3, window: 2, threshold: 0.04}
+    - {name: local-filters, smoothness: 1.5, window: 3, threshold: 0.13}
+    - {name: white-filters, threshold: 0.04}
+    - {name: learned-filters, width: 256, layer: hidden, noise: 6.0e-5, p: 0.1, learning_rate: 0.03}
+    - {name: moving-filters, width: 32, layer: hidden, noise: 0.0625, p: 0.1, learning_rate: 0.1}
