@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from matplotlib.lines import Line2D
-from matplotlib.ticker import EngFormatter, FuncFormatter, NullFormatter
+from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, NullFormatter
 
 from biasbound.pipeline.records import Record
 from biasbound.report.bounds.networks import grouped, moved_layers
@@ -90,7 +90,8 @@ def draw_sensitivity(sheet: Sheet, networks: list[Record]) -> None:
         "sensitivity_and_radius",
         figure,
         "Leaving more units out lowers the sensitivity, and shrinks the radius within which it "
-        "holds. Medians over sample points, for the pretrained networks of the bound curves.",
+        "holds. Medians over sample points, for the pretrained networks of the bound curves. "
+        "Over all contexts, the value is an upper bound, and never above the global one.",
     )
 
 
@@ -154,6 +155,7 @@ def _radii_and_values(points: list[Record]) -> tuple[list[float], list[float]]:
 
 
 def _plain_log_ticks(axis: Any) -> None:
+    axis.set_major_locator(LogLocator(subs=(1, 3)))
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     axis.set_minor_formatter(NullFormatter())
 
