@@ -8,7 +8,7 @@ import pytest
 from biasbound.cli.init import write_workflow
 from biasbound.errors import ResourceError
 from biasbound.pipeline.config.slurm import SlurmConfig
-from biasbound.pipeline.slurm import choose_device
+from biasbound.pipeline.slurm import check_interpreter, choose_device
 from tests.cluster.folders import TINY, snakemake, write_program
 
 NO_GPUS = "printf 'batch* (null)\\n'"
@@ -54,6 +54,12 @@ def test_asking_for_gpus_where_there_are_none_is_an_error(sinfo, wanted, site):
     sinfo(GPUS_APART)
     with pytest.raises(ResourceError, match=r"no GPU in the partition .* can be fast"):
         choose_device(wanted, SlurmConfig(**site))
+
+
+def test_an_interpreter_that_jobs_could_not_start_is_named(monkeypatch):
+    monkeypatch.setattr("sys.executable", "/my clone/.venv/bin/python")
+    with pytest.raises(ResourceError, match=r"my clone.* no space"):
+        check_interpreter()
 
 
 def planned(folder, *arguments):

@@ -12,9 +12,9 @@ rule job:
         "../../envs/environment.yaml"
     threads: door.threads
     resources:
+        **door.placement(),
         mem_mb=door.memory_mb,
         runtime=door.minutes,
-        **door.placement(),
     params:
         python=door.python,
     shell:

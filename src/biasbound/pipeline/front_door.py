@@ -73,6 +73,8 @@ class FrontDoor:
                 "jobs go to a scheduler, so execution.cluster must be true; otherwise this "
                 "machine's memory and GPUs would limit them"
             )
+        if self._workflow.non_local_exec:
+            slurm.check_interpreter()
         due = {
             str(Path(file).parent)
             for job in self._workflow.dag.needrun_jobs()

@@ -1,5 +1,6 @@
 """What a job asks of Slurm, in the terms of Snakemake's executor plugin."""
 
+import shlex
 import subprocess
 import sys
 from collections.abc import Callable
@@ -15,6 +16,15 @@ _DEFAULT = "*"  # how sinfo marks the default partition
 
 def overhead_mb(uses_gpu: bool) -> int:
     return _LAUNCHERS_MB + (_CUDA_MB if uses_gpu else 0)
+
+
+def check_interpreter() -> None:
+    """Snakemake writes the interpreter's path into each job's command without quoting it."""
+    if " " in sys.executable:
+        raise ResourceError(
+            f"Snakemake cannot start cluster jobs with {shlex.quote(sys.executable)}: install "
+            "biasbound in an environment whose path has no space"
+        )
 
 
 def requests(slurm: SlurmConfig, gpus: Callable[[Any], int]) -> dict[str, Any]:
