@@ -4,7 +4,6 @@
 name: biasbound
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python=3.11
   - pip
