@@ -26,7 +26,7 @@ def tail(record: Record) -> Figure:
     targets = [point["target"] for point in record["curve"]]
     measured = [point["reference"]["bits"] for point in record["curve"] if point["reference"]]
     top = 1.25 * max([*record["settings"]["bits"], *measured])
-    _measured(axes, record["curve"][::-6])
+    _measured(axes, record["curve"][::-4])
     for name, law in record["laws"].items():
         # Infinite bits run off the top of the axes.
         curve = {key: [min(bits, 10 * top) for bits in line] for key, line in law["curve"].items()}
