@@ -6,14 +6,14 @@ from biasbound.pipeline.front_door import FrontDoor, check_config_files
 min_version("9.20")
 
 with plain_failures():
-    check_config_files(workflow, "config.yaml")
+    rows = check_config_files(workflow, "config.yaml")
 
 
 configfile: "config.yaml"
 
 
 with plain_failures():
-    door = FrontDoor(workflow, config)
+    door = FrontDoor(workflow, config, rows)
 
 
 include: "workflow/rules/report.smk"

@@ -23,6 +23,7 @@ execution:
 # Each task is a row of the tables. Its keys:
 #   enabled    false: nothing is fetched or trained, and its cells read "not run"
 #   title      the row's name
+#   note       a sentence for the tables' notes
 #   target     the test MSE that counts as generalizing
 #   loader     a built-in task, with `options` (docs/datasets.md)
 #   files      or your own data (docs/configuration.md)

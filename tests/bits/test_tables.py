@@ -14,6 +14,7 @@ from biasbound.pipeline.context import JobContext
 from biasbound.pipeline.plans import bits, tasks
 from biasbound.pipeline.records import read_record, write_record
 from biasbound.pipeline.runner import call_entry
+from biasbound.pipeline.stages.bits.histogram import histogram
 
 ROOT = Path(__file__).parents[2]
 PUBLISHED = yaml.safe_load((ROOT / "workflow/published.yaml").read_text())
@@ -147,6 +148,14 @@ def test_failed_networks_are_counted_and_block_no_report(run, failures, cell, no
     (item, *_) = read_record(drawn["table1"] / "record.json")["items"]
     assert cell in item["rows"][0][-1]
     assert note in " ".join(item["notes"])
+
+
+@pytest.mark.parametrize("df", [1, 50])
+def test_a_histogram_and_its_law_have_the_same_scale_on_either_axis(df):
+    law = bb.GeneralizedChi2(0.01, df, 0)
+    drawn = histogram(law.sample(50_000, seed=0), {"law": law})
+    assert drawn["log"] == (df == 1)
+    assert max(drawn["heights"]) == pytest.approx(max(drawn["densities"]["law"]), rel=0.1)
 
 
 def test_the_four_upper_bounds_match_the_published_ones(tmp_path):

@@ -97,4 +97,4 @@ def test_a_file_that_would_be_misread_is_refused(tmp_path, content, message):
 @pytest.mark.parametrize("text", ["a: &x {b: 1}\nc: {<<: *x, b: 2}\n", "a: [1,2, 0, 0.5, '010']\n"])
 def test_ordinary_yaml_passes(tmp_path, text):
     (tmp_path / "config.yaml").write_text(text)
-    assert check_config_file(tmp_path / "config.yaml") is None
+    assert check_config_file(tmp_path / "config.yaml")

@@ -58,6 +58,8 @@ def test_own_data_becomes_a_row_and_its_title_stays_text(project, own_table):
     with table.with_suffix(".csv").open(newline="") as file:
         rows = {row["Task"]: row for row in csv.DictReader(file)}
     assert rows[f"'{HOSTILE}"]["Train points"] == "48"
+    assert list(rows)[:2] == ["Pendulum", "MNIST sample"]  # as in config.yaml, whatever overrides
+    assert list(rows)[-1] == f"'{HOSTILE}"
     assert rows["MNIST sample"]["Train points"] == "300"
     assert r"\textbackslash{}input\{x\}" in table.with_suffix(".tex").read_text()
     assert r"\input{x}" not in table.with_suffix(".tex").read_text()

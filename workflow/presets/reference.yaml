@@ -1,4 +1,3 @@
-# The run in results/reference/: config.yaml, but for these.
+# The run in results/reference/: config.yaml, but for SVHN.
 tasks:
-  svhn: {enabled: false} # its training split could not be had
-descent: {test_points: 1000}
+  svhn: {enabled: false, note: "Its training split was not available for this run."}

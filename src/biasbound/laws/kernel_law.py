@@ -66,8 +66,9 @@ class KernelLaw(GeneralizedChi2):
             return "A loss of exactly 0 has probability zero: choose a target above 0."
         return (
             f"No hypothesis has a loss under {self.floor:.6g}, so the target {target:.6g} is out "
-            "of reach: the training data fix some test predictions at wrong values, as when a "
-            "test point repeats a training point with another label. Raise the target or the noise."
+            "of reach: in some directions the hypotheses are wrong and do not vary. A test point "
+            "that repeats a training point with another label does that, and so do eigenvalues "
+            "that rounding or an unconverged solver left at zero."
         )
 
     def to_record(self) -> dict[str, Any]:

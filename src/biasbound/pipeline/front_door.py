@@ -4,7 +4,7 @@ import math
 import os
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -30,17 +30,20 @@ _CLUSTER_MARK = "cluster_job"  # set by profiles/slurm
 _CORES_PER_GPU = 20  # a cautious figure for a GPU's speed, for time limits
 
 
-def check_config_files(workflow: Any, default: str) -> None:
-    """Before Snakemake reads `default`, since it lets the last of two equal keys win."""
-    if workflow.is_main_process:
-        for path in (default, *workflow.overwrite_configfiles):
-            check_config_file(Path(os.path.relpath(path)))
+def check_config_files(workflow: Any, default: str) -> list[str]:
+    """Before Snakemake reads `default`, since it lets the last of two equal keys win.
+
+    Return the tasks in the files' order, which Snakemake's merging loses.
+    """
+    paths = (default, *workflow.overwrite_configfiles) if workflow.is_main_process else ()
+    sections = [check_config_file(Path(os.path.relpath(path))).get("tasks") for path in paths]
+    return [str(name) for tasks in sections if isinstance(tasks, dict) for name in tasks]
 
 
 class FrontDoor:
     """Rules match a job by the wildcard `folder`, its artifact's path, and ask here for more."""
 
-    def __init__(self, workflow: Any, raw_config: Mapping[str, Any]) -> None:
+    def __init__(self, workflow: Any, raw_config: Mapping[str, Any], rows: Sequence[str]) -> None:
         self._workflow = workflow
         self._is_up_to_date = False
         self._due: list[str] = []  # the folders of the jobs that Snakemake means to run
@@ -48,6 +51,8 @@ class FrontDoor:
             self._orders = read_orders()
             return
         config, self._requests = parse_overridden(raw_config, workflow.config_settings.config)
+        tasks = {name: config.tasks[name] for name in rows if name in config.tasks}
+        config = config.model_copy(update={"tasks": tasks | config.tasks})
         if _CLUSTER_MARK in workflow.resource_settings.overwrite_resource_scopes:
             execution = config.execution.model_copy(update={"cluster": True})
             config = config.model_copy(update={"execution": execution})

@@ -14,7 +14,7 @@ _LIBRARIES = ("numpy", "scipy", "torch", "matplotlib")
 
 
 def current_commit() -> str | None:
-    """Of the checkout that holds this package. A copy without git can name it in the environment."""
+    """Of the checkout that holds this package. Without git, the environment can name it."""
     if named := os.environ.get("BIASBOUND_COMMIT"):
         return named
     checkout = Path(biasbound.__file__).parents[2]

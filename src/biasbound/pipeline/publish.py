@@ -1,6 +1,7 @@
 """Copy a finished run to results/reference/, with the records that its reports were drawn from."""
 
 import shutil
+from pathlib import Path
 
 from biasbound.errors import ArtifactError, SettingError
 from biasbound.pipeline.context import RECORD, JobContext
@@ -63,7 +64,7 @@ def _described(report: Job) -> Record:
 
 def _provenance(plan: Plan) -> list[Record]:
     """Every receipt behind the reports, without the files' digests."""
-    keys = {}
+    keys: dict[Path, str] = {}
     for job in plan.jobs:
         if job.part is not None:  # the work may have been divided into other parts than the plan's
             keys |= dict.fromkeys(sorted(plan.folder(job).parent.glob("*-*")), job.key)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -15,12 +16,13 @@ _FALSE_SPACE = re.compile(r" *(?:\w+:)?([\t\xa0])")
 _SPLIT_NUMBER = re.compile(r"[-+]?\d{1,3},\d{3}(?!\d)")
 
 
-def check_config_file(path: Path) -> None:
+def check_config_file(path: Path) -> dict[str, Any]:
+    """Return its content."""
     text = _read(path)
     try:
         root = yaml.compose(text, _LOADER)
         problem = next(_problems(root, "", set(), text), None)
-        if problem is None and not isinstance(yaml.load(text, _LOADER), dict):
+        if problem is None and not isinstance(content := yaml.load(text, _LOADER), dict):
             problem = 0, "keys and values are needed"
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
@@ -30,6 +32,7 @@ def check_config_file(path: Path) -> None:
         raise SettingError(f"{path} is not a valid config: {error}") from None
     if problem:
         raise SettingError(f"{path}, line {problem[0] + 1}: {problem[1]}")
+    return content
 
 
 def _read(path: Path) -> str:

@@ -27,7 +27,7 @@ class RareConfig(Section):
     )
     chains: Annotated[Count, Field(ge=2)] = 100
     moves: Count = 10
-    repeats: Annotated[Count, Field(ge=4)] = 32
+    repeats: Annotated[Count, Field(ge=4)] = 16
 
     fit_size: Annotated[Count, Field(ge=10)] = 100
     fit_sets: Count = 100

@@ -1,5 +1,6 @@
 """The base of every part of the config, and the value types that parts share."""
 
+from collections.abc import Iterator
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
@@ -33,9 +34,12 @@ class Section(BaseModel):
     def departures(self, section: str, *keys: str) -> list[str]:
         """Those of `keys` that differ from their defaults, worded for a table's notes."""
         values, defaults = self.pick(*keys), type(self)().pick(*keys)
-        return [
-            f"{section}.{key} = {values[key]} (full run: "
-            f"{'no limit' if defaults[key] is None else defaults[key]})"
-            for key in keys
-            if values[key] != defaults[key]
-        ]
+        return list(_differences(section, values, defaults))
+
+
+def _differences(key: str, value: Any, default: Any) -> Iterator[str]:
+    if isinstance(value, dict) and isinstance(default, dict):
+        for name in value:
+            yield from _differences(f"{key}.{name}", value[name], default.get(name))
+    elif value != default:
+        yield f"{key} = {value} (full run: {'no limit' if default is None else default})"

@@ -60,6 +60,7 @@ class DescentSchedule(Section):
 class TaskConfig(Section):
     enabled: bool = True
     title: str | None = None
+    note: str | None = None
     target: Positive
     loader: str | None = None
     options: TaskOptions = TaskOptions()

@@ -40,8 +40,11 @@ def jobs(
             label: job for label, job in measured.items() if label.split("/")[0] in groups.split()
         }
         titles = {task: config.title(task) for task in config.tasks}
+        notes = {task: row.note for task, row in config.tasks.items() if row.note}
         entry = f"biasbound.report.bits.{name}:draw"
-        return report(name, entry, inputs, targets, {"titles": titles, **settings})
+        # A key ignores the order of a mapping, so `rows` is there to redraw a reordered table.
+        settings = {"titles": titles, "rows": list(titles), "notes": notes, **settings}
+        return report(name, entry, inputs, targets, settings)
 
     departures = _departures(config)
     models = {name: model.title or name for name, model in config.zoo.models.items()}

@@ -1,5 +1,7 @@
 """From the published figure to ours, on the same losses, one change at a time."""
 
+import re
+
 from biasbound.pipeline.records import Record
 from biasbound.report.bits import cells
 from biasbound.report.sheet import Sheet
@@ -67,7 +69,7 @@ def network_bridge(sheet: Sheet) -> Table:
         rows.append(
             [*start, *steps, cells.fitted(network["fit"]), cells.fitted(network["censored"])]
         )
-        notes += cells.titled(titles[name], (step["note"] for step in network["bridge"]))
+        notes += cells.titled(titles[name], _step_notes(network))
     last = ("4, failed networks apart (Table 1)", "4, worst losses censored")
     return Table(
         "The network space, from the published figure to ours, in bits except for step 1.",
@@ -105,4 +107,10 @@ def _descent_remarks(descent: Record) -> list[str]:
         )
     if reason := descent["own_infinite_reason"]:
         remarks.append(f"Step 5, with the repaired covariance: {reason}")
-    return [*remarks, *(step["note"] for step in descent["bridge"])]
+    warnings = descent["estimate"]["warnings"] if "estimate" in descent else ()
+    return [*remarks, *warnings, *_step_notes(descent)]
+
+
+def _step_notes(record: Record) -> list[str]:
+    """By sentence, since several steps may say the same."""
+    return [part for step in record["bridge"] for part in re.split(r"(?<=\.) ", step["note"])]

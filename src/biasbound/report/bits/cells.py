@@ -47,14 +47,13 @@ def departure_notes(sheet: Sheet, *sections: str) -> list[str]:
 
 
 def task_notes(sheet: Sheet) -> list[str]:
-    titles = sheet.settings["titles"]
-    notes = [
-        f"{titles[name]}: {' '.join(task['notes'])}"
-        for name, task in sheet.records("task").items()
-        if task["notes"]
-    ]
-    if absent := [title for name, title in titles.items() if name not in sheet.records("task")]:
+    titles, tasks = sheet.settings["titles"], sheet.records("task")
+    notes = []
+    if absent := [title for name, title in titles.items() if name not in tasks]:
         notes.append(f"Not run, being switched off in the config: {', '.join(absent)}.")
+    for name, title in titles.items():
+        loaded = tasks[name]["notes"] if name in tasks else ()
+        notes += titled(title, [*loaded, sheet.settings["notes"].get(name)])
     return notes
 
 

@@ -31,6 +31,8 @@ def draw_histogram(
     if histogram is None:
         panel.text(0.5, 0.5, "No spread of losses to draw", ha="center", transform=panel.transAxes)
         return
+    if histogram["log"]:
+        panel.set(xscale="log", ylabel="Density (per decade of MSE)")
     panel.stairs(histogram["heights"], histogram["edges"], fill=True, color=_BARS, label="Losses")
     for index, (key, label) in enumerate(curves.items()):
         if density := histogram["densities"].get(key):

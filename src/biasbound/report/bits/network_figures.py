@@ -20,10 +20,13 @@ def draw(sheet: Sheet) -> None:
         for index, (key, expected) in enumerate(quantiles["fitted"].items()):
             style = {"color": COLOURS[index], "markerfacecolor": "none", "markeredgewidth": 0.7}
             panel.plot(expected, observed, MARKERS[index], label=_FITS[key], **style)
-        panel.axline((observed[0], observed[0]), slope=1, color=GREY, linewidth=0.8)
+        ends = observed[0], observed[-1]
+        panel.plot(ends, ends, color=GREY, linewidth=0.8)
         panel.set(title=literal(sheet.settings["titles"][task]))
         panel.set(xlabel="Quantile of the fitted law (MSE)", ylabel="Observed test MSE")
         panel.locator_params(nbins=5)
+        if (spaces[task]["histogram"] or {}).get("log"):
+            panel.set(xscale="log", yscale="log")
         panel.legend()
     caption = "Goodness of fit: losses against fitted quantiles. A true law lies on the line."
     sheet.figure("network_goodness_of_fit", figure, caption)

@@ -134,10 +134,13 @@ def _network_remarks(network: Record) -> list[str]:
             f"Of {count} networks, {network['diverged']} diverged and {network['collapsed']} did "
             "hardly better than a constant, or worse."
         )
+    if network["pooled"]:
+        losses = f"{worded(network['median'])}, and a constant's {worded(network['constant_loss'])}"
+        remarks.append(f"The networks learned little or nothing: their median loss is {losses}.")
     if network["fit"]["warnings"]:
-        censored = cells.fitted(network["censored"]).text
         remarks.append(
-            f"With the worst {network['censored']['share']:.0%} of losses censored, the network "
-            f"fit gives {censored}; network_details has its warnings."
+            "The network fit has warnings, listed in network_details. With the worst "
+            f"{network['censored']['share']:.0%} of losses censored it gives "
+            f"{cells.fitted(network['censored']).text}."
         )
     return remarks

@@ -8,6 +8,7 @@ from biasbound.report.bounds.figures import (
     draw_sensitivity,
 )
 from biasbound.report.bounds.networks import shown
+from biasbound.report.bounds.ratios import ratio_table
 from biasbound.report.bounds.tables import certificate_table
 from biasbound.report.sheet import Sheet
 
@@ -29,6 +30,7 @@ def draw(sheet: Sheet) -> None:
             sheet.table(name, certificate_table(sheet, title, networks[use]))
     if data_free := sheet.records("certified").get("data-free"):
         sheet.table("data_free", data_free_table(sheet, list(data_free["networks"].values())))
+    sheet.table("mean_ratios", ratio_table(networks["curves"]))
     draw_curves(sheet, networks["curves"])
     draw_dimension_ratios(sheet, networks["curves"])
     draw_sensitivity(sheet, networks["curves"])

@@ -9,21 +9,28 @@ from biasbound.pipeline.records import Record
 
 _CURVE_POINTS = 120
 _MARGIN = 0.05
+_WIDE_RATIO = 100
 
 
 def histogram(
     losses: np.ndarray, laws: Mapping[str, Any], total: int | None = None
 ) -> Record | None:
-    """Heights are shares of `total` losses per unit of loss. `None` if all losses are alike."""
+    """Heights are shares of `total` losses per unit of loss. `None` if all losses are alike.
+
+    Losses that span decades are binned by their logarithm, and heights are then per decade.
+    """
     if len(losses) == 0 or np.ptp(losses) <= 1e-9 * losses.max():
         return None
-    counts, edges = np.histogram(losses, bins=int(np.clip(2 * np.sqrt(len(losses)), 6, 60)))
-    margin = _MARGIN * np.ptp(losses)
-    grid = np.linspace(max(edges[0] - margin, edges[0] / 2), edges[-1] + margin, _CURVE_POINTS)
+    is_log = bool(losses.max() > _WIDE_RATIO * losses.min() > 0)
+    values = np.log10(losses) if is_log else losses
+    counts, edges = np.histogram(values, bins=int(np.clip(2 * np.sqrt(len(losses)), 6, 60)))
+    margin = _MARGIN * np.ptp(values)
+    start = edges[0] - margin if is_log else max(edges[0] - margin, edges[0] / 2)
+    grid = np.linspace(start, edges[-1] + margin, _CURVE_POINTS)
     share = len(losses) / (total or len(losses))
-    return {
-        "edges": edges,
-        "heights": share * counts / (len(losses) * np.diff(edges)),
-        "grid": grid,
-        "densities": {name: share * np.exp(law.logpdf(grid)) for name, law in laws.items()},
-    }
+    heights = share * counts / (len(losses) * np.diff(edges))
+    if is_log:
+        edges, grid = 10**edges, 10**grid
+    scale = share * (np.log(10) * grid if is_log else 1)
+    densities = {name: scale * np.exp(law.logpdf(grid)) for name, law in laws.items()}
+    return {"edges": edges, "heights": heights, "grid": grid, "densities": densities, "log": is_log}
