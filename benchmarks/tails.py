@@ -148,10 +148,10 @@ def slowest_milliseconds(weights, df, generator):
     law = GeneralizedChi2(weights, df, generator.exponential(1, len(weights)))
     times = []
     for x in (1e-12 * law.mean, 1e-3 * law.mean, law.mean, law.mean + 5 * law.variance**0.5):
-        started = time.process_time()
+        started = time.perf_counter()
         for _ in range(10):
             law.logcdf(x)
-        times.append(100 * (time.process_time() - started))
+        times.append(100 * (time.perf_counter() - started))
     return max(times)
 
 
@@ -171,7 +171,7 @@ def main():
         "1 / rank^2": np.arange(1.0, 10_001) ** -2,
         "16 orders": log_uniform(generator, 1e-16, 1, 10_000),
     }
-    print(f"\n{'10,000 weights':24}{'CPU ms, df 1':>14}{'df 10':>8}   (slowest of four points)")
+    print(f"\n{'10,000 weights':24}{'wall ms, df 1':>14}{'df 10':>8}   (slowest of four points)")
     for name, weights in spectra.items():
         one, ten = (slowest_milliseconds(weights, df, generator) for df in (1, 10))
         print(f"{name:24}{one:14.1f}{ten:8.1f}")

@@ -88,7 +88,8 @@ def test_table1_holds_the_librarys_numbers(run, task):
 
 
 def test_table1_says_what_was_reduced_or_not_run(run, task):
-    _, svhn = run.rows("table1", "table1")
+    digits, svhn = run.rows("table1", "table1")
+    assert digits["Task"] == "Digits $_% (sample)"
     assert svhn["Kernel, exact (step 6)"] == svhn["Network, fitted (step 4)"] == "not run"
     text = (run.folder(run.reports["table1"]) / "table1.md").read_text()
     capped = bb.KernelSpace(5, device="cpu").loss_law(task.subset(test=10)).bits(0.001)

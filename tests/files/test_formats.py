@@ -135,6 +135,8 @@ def test_image_folders(tmp_path):
     assert task.y_train.tolist() == ["cat", "cat", "dog", "dog"]
     assert load_files(tmp_path / "train", image_size=2).x_train.shape == (3, 3, 2, 2)
     assert len(source_files(tmp_path / "train")) == 4
+    with pytest.raises(ResourceError, match="4 images of 1000000 x 1000000 pixels"):
+        load_files(tmp_path / "train", image_size=10**6)
     with pytest.raises(DataError, match="splits, not classes"):
         load_files(tmp_path)
 

@@ -24,6 +24,7 @@ class Registration:
     dataset: str | None = None  # the name of its folder, here and in a mirror
     files: tuple[DatasetFile, ...] = ()
     path_options: tuple[str, ...] = ()  # users' folders, whose content decides the task
+    is_sample: bool = False  # of a dataset that it must not pass for
 
 
 def _mnist_file(stem: str, content: str) -> DatasetFile:
@@ -72,7 +73,7 @@ TASKS = {
             ),
         ),
     ),
-    "mnist-5k": Registration(f"{_LOADERS}.mnist_5k:load"),
+    "mnist-5k": Registration(f"{_LOADERS}.mnist_5k:load", is_sample=True),
     "cifar10": Registration(
         f"{_LOADERS}.cifar10:load",
         "cifar10",
@@ -132,6 +133,7 @@ TASKS = {
                 other_folders=("svhn",),
             ),
         ),
+        is_sample=True,
     ),
     "imagenet": Registration(
         f"{_LOADERS}.imagenet:load", path_options=("train_folder", "test_folder")

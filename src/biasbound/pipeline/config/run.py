@@ -22,6 +22,7 @@ from biasbound.pipeline.config.rare import RareConfig
 from biasbound.pipeline.config.section import Count, Name, Positive, Section, Whole
 from biasbound.pipeline.config.slurm import SlurmConfig
 from biasbound.pipeline.config.tasks import TaskConfig
+from biasbound.tasks.registry import registration
 
 _S = TypeVar("_S", bound=Section)
 _ALTERNATIVE = re.compile(r"^(\[key\]|str|(function-\w+|literal|tuple)\[.*|constrained-\w+)$")
@@ -76,7 +77,11 @@ class Config(Section):
         return self
 
     def title(self, task: str) -> str:
-        return self.tasks[task].title or task
+        """A sample of a dataset says so in every row, since a CSV has no notes."""
+        row = self.tasks[task]
+        title = row.title or task
+        is_sample = row.loader is not None and registration(row.loader).is_sample
+        return f"{title} (sample)" if is_sample and "sample" not in title.lower() else title
 
 
 class Requests(Section):
