@@ -8,7 +8,7 @@ import pytest
 from biasbound.pipeline.reference import replot
 from biasbound.report.excerpts import EXCERPT, refreshed
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[1]
 REFERENCE = ROOT / "results/reference"
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 

@@ -35,7 +35,7 @@ def losses(project):
         ({"execution": {"networks_per_job": 3, "memory_gb": 3, "device": "cpu"}}, set()),
         ({"mirror": "elsewhere"}, set()),
     ],
-    ids=str,
+    ids=lambda value: str(sorted(value) if isinstance(value, set) else value),
 )
 def test_a_changed_setting(project, settings, rules):
     project.settings = settings

@@ -21,8 +21,8 @@ def draw(sheet: Sheet) -> None:
                     pair = (Cell(cell["text"], cell["value"]) for cell in (ours, theirs))
                     rows.append([*place, *pair, number(_ratio(ours["value"], theirs["value"]), 4)])
     note = (
-        "Only rows that both runs have are shown. Trained networks differ between machines, so "
-        "judge a fitted figure by its interval."
+        "Only rows that both runs have are shown. The runs' settings may differ: see each table's "
+        "notes. Trained networks differ between machines, so judge a fit by its interval."
         if reference
         else "There is no results/reference/ here to compare with."
     )

@@ -32,8 +32,9 @@ def show(results: Path, reports: Sequence[str]) -> None:
 
 def _print_table(console: Console, item: Record, grid: Sequence[Sequence[str]]) -> None:
     table = Table(box=box.SIMPLE_HEAD)
-    for heading in grid[0]:
-        table.add_column(Text(heading), overflow="fold")
+    for column in zip(*grid, strict=True):
+        longest_word = max(map(len, " ".join(column).split()), default=0)
+        table.add_column(Text(column[0]), overflow="fold", min_width=longest_word)
     for row in grid[1:]:
         table.add_row(*map(Text, row))
     console.print(f"\n{item['caption']}")
