@@ -109,7 +109,7 @@ def test_only_the_published_recipe_stands_beside_a_quoted_bound(root):
 
 def test_the_report_has_every_table_and_figure(root):
     items = read_record(root / "draw" / "bounds" / RECORD)["items"]
-    assert [item["kind"] for item in items] == ["table"] * 4 + ["figure"] * 4
+    assert [item["kind"] for item in items] == ["table"] * 5 + ["figure"] * 4
     (row,) = table(root, "data_free")
     assert float(row["Test error"]) < float(row["Bound: gradient"])
     assert row["Sample"] == "1100"
