@@ -159,6 +159,17 @@ def test_a_histogram_and_its_law_have_the_same_scale_on_either_axis(df):
     assert max(drawn["heights"]) == pytest.approx(max(drawn["densities"]["law"]), rel=0.1)
 
 
+def test_bits_that_rounding_decides_are_not_printed(run):
+    table1 = run.reports["table1"]
+    inputs = {label: run.folder(job) for label, job in table1.inputs.items()}
+    record = {**read_record(inputs["kernel/mnist"] / "record.json"), "error_bits": math.inf}
+    write_record(run.root / "unresolved/record.json", "kernel_bits", record)
+    drawn = run.run(table1, {**inputs, "kernel/mnist": run.root / "unresolved"}, "unresolved")
+    row = next(csv.DictReader((drawn / "table1.csv").read_text().splitlines()))
+    assert row["Kernel, exact (step 6)"] == "unresolved"
+    assert row["Kernel, exact, per test point"] == ""
+
+
 def test_the_four_upper_bounds_match_the_published_ones(tmp_path):
     config = parse_config(yaml.safe_load((ROOT / "config.yaml").read_text()))
     job = bits.jobs(config, {}, PUBLISHED, 10)[0].inputs["upper_bounds/all"]

@@ -16,7 +16,8 @@ def measure_kernel_space(
     task: Task, targets: Sequence[float], bandwidth: str, noise: float, kernel: str, device: str
 ) -> Measured:
     space = KernelSpace(_bandwidth(bandwidth, task), noise, kernel=kernel, device=device)
-    law = space.loss_law(task)
+    # A plain law, since each answer below carries its own warning.
+    law = KernelLaw.from_record(space.loss_law(task).to_record())
     solver, precision = law.details["method"], law.details["precision"]
     settings = {"kernel": kernel, "bandwidth": space.bandwidth, "noise": noise}
     return Measured(

@@ -1,5 +1,7 @@
 """Table 1: the bits that each task needs. The tables that explain it are drawn with it."""
 
+import math
+
 from biasbound.pipeline.records import Record
 from biasbound.report.bits import cells
 from biasbound.report.bits.bridges import kernel_bridge, network_bridge
@@ -64,8 +66,10 @@ def table1(sheet: Sheet) -> Table:
                 *bounds,
                 quoted.get("kernel"),
                 _route(descent, task),
-                cells.bits(kernel["bits"], _CAPPED if _is_subset(kernel, task) else ""),
-                cells.bits(kernel["bits_per_test_point"]),
+                _exact(kernel, task),
+                None
+                if math.isinf(kernel["error_bits"])
+                else cells.bits(kernel["bits_per_test_point"]),
                 quoted.get("network"),
                 cells.fitted(network["fit"]),
             ]
@@ -98,6 +102,13 @@ def _is_subset(kernel: Record, task: Record) -> bool:
     return (kernel["details"]["n_train"], kernel["n_test"]) != (task["n_train"], task["n_test"])
 
 
+def _exact(kernel: Record, task: Record) -> Cell | None:
+    mark = _CAPPED if _is_subset(kernel, task) else ""
+    if math.isinf(kernel["error_bits"]):
+        return Cell(f"unresolved{mark}")
+    return cells.bits(kernel["bits"], mark)
+
+
 def _route(descent: Record | None, task: Record) -> Cell | str | None:
     if descent is None:
         return NOT_RUN
@@ -121,7 +132,9 @@ def _kernel_remarks(task: Record, kernel: Record, descent: Record | None) -> lis
         )
     if details["jitter"]:
         remarks.append(f"The kernel matrix is singular and took a jitter of {details['jitter']:g}.")
-    if kernel["error_bits"] >= 0.5:
+    if math.isinf(kernel["error_bits"]):
+        remarks.append("Rounding or jitter decides the kernel space's bits: see kernel_details.")
+    elif kernel["error_bits"] >= 0.5:
         error = worded(kernel["error_bits"], 2)
         remarks.append(f"The solver estimates its error in the exact value at {error} bits.")
     return remarks

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,8 @@ def error_bits(law: KernelLaw, target: float) -> float:
     """
     if "error" not in law.details:
         raise SettingError("this law has no error estimate; only laws from KernelSpace have one")
-    curve, bits = ErrorCurve(**law.details["error"]), law.bits(target)
+    bits_at = partial(KernelLaw.bits, law)  # a SolvedLaw's own method calls this function
+    curve, bits = ErrorCurve(**law.details["error"]), bits_at(target)
     if not curve.targets:
         return 0.0
     if law.details["jitter"] and (
@@ -40,7 +42,7 @@ def error_bits(law: KernelLaw, target: float) -> float:
     if above == len(curve.targets):
         # At the last tilt a nat of error is a shift of the law by one standard deviation.
         shift = curve.errors[-1] * math.log(2) * math.sqrt(law.variance)
-        return abs(law.bits(target - shift) - bits) if shift < target else math.inf
+        return abs(bits_at(target - shift) - bits) if shift < target else math.inf
     if above == 0 and not curve.resolved:
         return math.inf
     near = slice(max(above - 1, 0), above + 1)

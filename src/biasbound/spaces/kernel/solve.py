@@ -17,6 +17,7 @@ from biasbound.spaces.kernel.gram import Gram
 from biasbound.spaces.kernel.plans import Plan, block_sizes
 from biasbound.spaces.kernel.posterior import Block, Posterior
 from biasbound.spaces.kernel.products import PRODUCTS, fastest_cpu_product
+from biasbound.spaces.kernel.solved_law import SolvedLaw
 
 _JITTERS = {
     "float32": [0.0, *(10.0**power for power in range(-5, 0))],
@@ -76,4 +77,4 @@ def _law(gram: Gram, blocks: list[Block], problem: Problem, details: dict[str, A
     }
     unexplained = found.sum() / max(problem.n_test - problem.pinned_test, 1)
     details["warnings"] = cautions(details, gram, unexplained)
-    return KernelLaw(eigenvalues, squared, residuals.shape[1], details)
+    return SolvedLaw(eigenvalues, squared, residuals.shape[1], details)
