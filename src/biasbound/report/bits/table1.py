@@ -66,10 +66,7 @@ def table1(sheet: Sheet) -> Table:
                 *bounds,
                 quoted.get("kernel"),
                 _route(descent, task),
-                _exact(kernel, task),
-                None
-                if math.isinf(kernel["error_bits"])
-                else cells.bits(kernel["bits_per_test_point"]),
+                *_exact(kernel, task),
                 quoted.get("network"),
                 cells.fitted(network["fit"]),
             ]
@@ -102,11 +99,12 @@ def _is_subset(kernel: Record, task: Record) -> bool:
     return (kernel["details"]["n_train"], kernel["n_test"]) != (task["n_train"], task["n_test"])
 
 
-def _exact(kernel: Record, task: Record) -> Cell | None:
+def _exact(kernel: Record, task: Record) -> list[Cell | None]:
+    """In all, and per test point."""
     mark = _CAPPED if _is_subset(kernel, task) else ""
     if math.isinf(kernel["error_bits"]):
-        return Cell(f"unresolved{mark}")
-    return cells.bits(kernel["bits"], mark)
+        return [Cell(f"unresolved{mark}"), None]
+    return [cells.bits(kernel["bits"], mark), cells.bits(kernel["bits_per_test_point"])]
 
 
 def _route(descent: Record | None, task: Record) -> Cell | str | None:
