@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from biasbound.errors import ArtifactError, SettingError
-from biasbound.pipeline.context import RECORD, JobContext
+from biasbound.pipeline.context import RECORD
 from biasbound.pipeline.freshness import fresh_receipts
 from biasbound.pipeline.job import Job
 from biasbound.pipeline.layout import REFERENCE
@@ -13,7 +13,13 @@ from biasbound.pipeline.receipts import intact_receipt
 from biasbound.pipeline.records import Record, write_record
 from biasbound.pipeline.reference import MANIFEST, draw_reports, replacing
 
-_PROVENANCE = {"name": "provenance", "entry": "biasbound.report.provenance:draw"}
+_RECEIPTS = "records/provenance"
+_PROVENANCE_REPORT = {
+    "name": "provenance",
+    "entry": "biasbound.report.provenance:draw",
+    "settings": {},
+    "inputs": {"all": _RECEIPTS},
+}
 
 
 def publish(plan: Plan) -> None:
@@ -22,8 +28,8 @@ def publish(plan: Plan) -> None:
         raise SettingError(f"the run {plan.config.run!r} is private, so it cannot be published")
     fresh = fresh_receipts(plan)
     reports = [job for job in plan.jobs if job.targets and job is not plan.summary]
-    drawn_from = {upstream for job in reports for upstream in job.inputs.values()}
-    if stale := [job for job in plan.jobs if job in {*reports, *drawn_from} and job not in fresh]:
+    needed = {*reports, *(upstream for job in reports for upstream in job.inputs.values())}
+    if stale := [job for job in plan.jobs if job in needed and job not in fresh]:
         raise ArtifactError(
             f"{plan.folder(stale[0])} is missing or out of date: delete {plan.results}/, then "
             "publish again"
@@ -34,14 +40,10 @@ def publish(plan: Plan) -> None:
             if record.exists() and not job.targets and job.part is None:
                 (folder / _record_folder(job)).mkdir(parents=True)
                 shutil.copyfile(record, folder / _record_folder(job) / RECORD)
-        receipts = JobContext("provenance", folder / "records/provenance", {})
-        receipts.write({"artifacts": _provenance(plan)})
+        write_record(folder / _RECEIPTS / RECORD, "provenance", {"artifacts": _provenance(plan)})
         manifest = {
             "config": plan.config.model_dump(mode="json", exclude={"mirror"}),
-            "reports": [
-                *map(_described, reports),
-                {**_PROVENANCE, "settings": {}, "inputs": {"all": "records/provenance"}},
-            ],
+            "reports": [*map(_described, reports), _PROVENANCE_REPORT],
         }
         write_record(folder / MANIFEST, "manifest", manifest)
         # Drawn anew, which proves that the records suffice.
