@@ -15,7 +15,7 @@ import torch
 from torch import Tensor, nn
 
 from biasbound.certificates.certify import certify
-from biasbound.pipeline.devices import describe_device, resolve_device
+from biasbound.support.devices import describe_device, resolve_device
 from biasbound.tasks.registry import load_task
 
 

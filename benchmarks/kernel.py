@@ -21,10 +21,10 @@ import numpy as np
 import torch
 
 from biasbound.laws.kernel_law import KernelLaw
-from biasbound.pipeline.devices import describe_device, resolve_device
 from biasbound.spaces.kernel.accuracy import error_bits
 from biasbound.spaces.kernel.descent import DescentSolver
 from biasbound.spaces.kernel.space import KernelSpace
+from biasbound.support.devices import describe_device, resolve_device
 from biasbound.tasks.registry import load_task
 from biasbound.tasks.task import Task
 

@@ -16,13 +16,12 @@ from pathlib import Path
 import yaml
 
 from biasbound.pipeline.config.run import parse_config
-from biasbound.pipeline.context import RECORD
 from biasbound.pipeline.digests import folder_digests
 from biasbound.pipeline.job import Job
 from biasbound.pipeline.plan import Plan
 from biasbound.pipeline.plans.tasks import expected_size
 from biasbound.pipeline.receipts import artifact_digest, write_receipt
-from biasbound.pipeline.records import write_record
+from biasbound.support.records import RECORD, write_record
 
 REPOSITORY = Path(__file__).parents[1]
 PLACEHOLDER = {

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from biasbound.pipeline.atomic import write_text
 from biasbound.pipeline.failures import plain_failures
 from biasbound.pipeline.layout import REFERENCE
 from biasbound.report.excerpts import refreshed
+from biasbound.support.atomic import write_text
 
 if __name__ == "__main__":
     with plain_failures():

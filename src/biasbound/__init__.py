@@ -3,12 +3,14 @@
 Names load on first use, so that `import biasbound` costs neither torch nor SciPy.
 """
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from biasbound.support.moved import MovedModules
+
 if TYPE_CHECKING:
     from biasbound.certificates.certify import certify as certify
-    from biasbound.errors import BiasboundError as BiasboundError
     from biasbound.laws.fit import fit_losses as fit_losses
     from biasbound.laws.generalized_chi2 import GeneralizedChi2 as GeneralizedChi2
     from biasbound.spaces.custom import ModelSpace as ModelSpace
@@ -17,13 +19,14 @@ if TYPE_CHECKING:
     from biasbound.spaces.network.dropout import DropoutSpace as DropoutSpace
     from biasbound.spaces.network.space import NetworkSpace as NetworkSpace
     from biasbound.spaces.rare.estimator import rare_tail as rare_tail
+    from biasbound.support.errors import BiasboundError as BiasboundError
     from biasbound.tasks.registry import load_task as load_task
     from biasbound.tasks.task import Task as Task
 
 __version__ = "0.1.0"
 
 _HOMES = {
-    "BiasboundError": "errors",
+    "BiasboundError": "support.errors",
     "DropoutSpace": "spaces.network.dropout",
     "GeneralizedChi2": "laws.generalized_chi2",
     "KernelSpace": "spaces.kernel.space",
@@ -37,6 +40,8 @@ _HOMES = {
     "rare_tail": "spaces.rare.estimator",
 }
 __all__ = list(_HOMES)
+
+sys.meta_path.append(MovedModules())
 
 
 def __getattr__(name: str) -> Any:

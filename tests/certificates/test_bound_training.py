@@ -4,7 +4,7 @@ import torch
 from biasbound.certificates.bound_training import train_for_bound
 from biasbound.certificates.certify import certify
 from biasbound.certificates.priors import random_prior
-from biasbound.errors import SettingError
+from biasbound.support.errors import SettingError
 
 
 def exclusive_or(count, seed):

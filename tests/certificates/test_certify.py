@@ -14,7 +14,7 @@ from biasbound.certificates.certify import certify, certify_each, holdout_bound
 from biasbound.certificates.grid import grid_size
 from biasbound.certificates.network import ReluNetwork
 from biasbound.certificates.oracles.registry import oracle_class
-from biasbound.errors import DataError, ModelError, SettingError
+from biasbound.support.errors import DataError, ModelError, SettingError
 
 NAMES = ["global", "jacobian", "sparse", "per-input"]
 

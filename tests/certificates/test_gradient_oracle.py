@@ -16,7 +16,7 @@ from biasbound.certificates.oracles.gradient import GradientOracle
 from biasbound.certificates.oracles.output_noise import log_silence, silence
 from biasbound.certificates.oracles.tails import smoothing_gain
 from biasbound.certificates.sample import Activations
-from biasbound.errors import ModelError
+from biasbound.support.errors import ModelError
 
 DRAWS, UNITS = 3000, 100
 SAMPLING_ERROR = 4 * 0.5 / math.sqrt(DRAWS)

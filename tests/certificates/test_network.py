@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from torch import nn
 
 from biasbound.certificates.network import ReluNetwork
-from biasbound.errors import ModelError
+from biasbound.support.errors import ModelError
 
 LAYERS = {
     "linear": lambda: nn.Linear(4, 4),

@@ -6,8 +6,8 @@ import sys
 import pytest
 
 from biasbound.cli.init import write_workflow
-from biasbound.errors import SettingError
-from biasbound.pipeline.records import read_record
+from biasbound.support.errors import SettingError
+from biasbound.support.records import read_record
 from tests.cluster.folders import ROOT, run, snakemake
 
 QUICK = ("--configfile", "workflow/presets/quick.yaml")

@@ -12,7 +12,7 @@ import yaml
 
 from biasbound.cli.init import write_workflow
 from biasbound.pipeline.config.run import parse_config
-from biasbound.pipeline.records import read_record
+from biasbound.support.records import read_record
 from tests.cluster.folders import TINY, run, snakemake
 
 LABEL = "</script><b>A & B</b> *new* {{ 1 + 1 }}\n\n.. warning:: `x`_"

@@ -6,9 +6,9 @@ import re
 import pytest
 
 from biasbound.cli.init import write_workflow
-from biasbound.errors import ResourceError
 from biasbound.pipeline.config.slurm import SlurmConfig
 from biasbound.pipeline.slurm import check_interpreter, choose_device
+from biasbound.support.errors import ResourceError
 from tests.cluster.folders import TINY, snakemake, write_program
 
 NO_GPUS = "printf 'batch* (null)\\n'"

@@ -3,9 +3,9 @@ import json
 import numpy as np
 import pytest
 
-from biasbound.errors import SettingError
 from biasbound.laws.estimator_error import estimator_error
 from biasbound.laws.generalized_chi2 import GeneralizedChi2
+from biasbound.support.errors import SettingError
 
 
 def test_the_sampling_error_falls_as_one_over_the_root_of_the_count():

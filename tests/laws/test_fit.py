@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 from scipy import optimize, stats
 
 from benchmarks.fit_coverage import coverage
-from biasbound.errors import DataError, SettingError
 from biasbound.laws.density import ncx2_logpdf
 from biasbound.laws.fit import fit_losses
 from biasbound.laws.generalized_chi2 import GeneralizedChi2
 from biasbound.laws.likelihood import Likelihood, Parameters, parameters_with
+from biasbound.support.errors import DataError, SettingError
 
 
 def draw(df, nc, count=100, seed=0):

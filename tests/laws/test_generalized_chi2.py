@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from scipy import integrate, stats
 
 from benchmarks import tails
-from biasbound.errors import BiasboundError
 from biasbound.laws.density import ncx2_logpdf
 from biasbound.laws.generalized_chi2 import GeneralizedChi2
+from biasbound.support.errors import BiasboundError
 
 terms = st.lists(
     st.tuples(st.floats(-16, 0), st.floats(0.01, 1e4), st.floats(0, 1e4)), min_size=1, max_size=6

@@ -3,9 +3,9 @@ import math
 import numpy as np
 import pytest
 
-from biasbound.errors import ArtifactError, DataError
 from biasbound.laws.kernel_law import KernelLaw
-from biasbound.pipeline.records import read_record, write_record
+from biasbound.support.errors import ArtifactError, DataError
+from biasbound.support.records import read_record, write_record
 
 
 def test_bits_match_a_count_of_gaussian_predictions():

@@ -3,9 +3,9 @@ import math
 import numpy as np
 import pytest
 
-from biasbound.errors import DataError
 from biasbound.laws.fit import fit_losses
 from biasbound.laws.trained import TrainedLossLaw
+from biasbound.support.errors import DataError
 
 GOOD = np.random.default_rng(0).normal(0.0043, 0.0004, 100)
 CONSTANT = 0.09

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from biasbound.errors import SettingError
 from biasbound.laws import upper_bound
+from biasbound.support.errors import SettingError
 
 PUBLISHED = Path(__file__).parents[2] / "workflow" / "published.yaml"
 CHARACTERS = [20, 29, 26, 41, 40, 24, 46, 14, 26, 34, 33, 22, 26, 43, 24, 48, 22, 16, 52, 47]

@@ -1,11 +1,11 @@
 import pytest
 
-from biasbound.errors import ArtifactError
 from biasbound.pipeline.context import JobContext
 from biasbound.report.comparison import draw as draw_comparison
 from biasbound.report.excerpts import refreshed
 from biasbound.report.sheet import fill_sheet
 from biasbound.report.table import Table, number
+from biasbound.support.errors import ArtifactError
 
 
 def draw_bits(folder, mnist):

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from biasbound.errors import DataError
+from biasbound.support.errors import DataError
 from biasbound.tasks.archives import read_expanded, read_members
 from biasbound.tasks.dataset_file import DatasetFile
 from tests.tasks.synthetic import put, tar, zipped

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from biasbound.errors import DownloadError, ResourceError, SettingError
+from biasbound.support.errors import DownloadError, ResourceError, SettingError
 from biasbound.tasks import download, transfer
 from biasbound.tasks.dataset_file import DatasetFile
 from biasbound.tasks.download import fetch_dataset
@@ -133,7 +133,7 @@ def test_a_steady_host_may_take_longer_than_the_patience(host, folder, monkeypat
 
 
 def test_progress_is_a_share_of_the_announced_length(host, folder, monkeypatch, capsys):
-    monkeypatch.setattr("biasbound.progress._SECONDS_BETWEEN_LINES", 0)
+    monkeypatch.setattr("biasbound.support.progress._SECONDS_BETWEEN_LINES", 0)
     host.script[FIRST] = [reply(GOOD)]
     fetch_dataset("toy", folder)
     assert f"Downloading {NAME}: 100%" in capsys.readouterr().err

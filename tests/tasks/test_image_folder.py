@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from biasbound.errors import DataError, SettingError
+from biasbound.support.errors import DataError, SettingError
 from biasbound.tasks.image_folder import list_images, read_image, read_image_folder
 from biasbound.tasks.registry import load_task
 from tests.tasks.synthetic import png, put

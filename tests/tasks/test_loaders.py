@@ -9,7 +9,7 @@ from scipy.io import savemat
 from scipy.linalg import solve_continuous_are
 from scipy.stats import kstest
 
-from biasbound.errors import DataError, DownloadError, SettingError
+from biasbound.support.errors import DataError, DownloadError, SettingError
 from biasbound.tasks.images import stratified_split
 from biasbound.tasks.loaders import cifar10, mnist, mnist_5k, svhn
 from biasbound.tasks.registry import load_task

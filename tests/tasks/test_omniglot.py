@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import chisquare
 
-from biasbound.errors import DataError, SettingError
+from biasbound.support.errors import DataError, SettingError
 from biasbound.tasks.loaders.omniglot import load
 from tests.tasks.synthetic import png, put, zipped
 

@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pytest
 
-from biasbound.errors import DownloadError, SettingError
+from biasbound.support.errors import DownloadError, SettingError
 from biasbound.tasks.dataset_file import DatasetFile
 from biasbound.tasks.registry import TASKS, Registration, data_folder, dataset_files, load_task
 from tests.tasks.synthetic import idx, put

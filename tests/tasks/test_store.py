@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from biasbound.errors import ArtifactError
-from biasbound.pipeline.records import write_arrays
+from biasbound.support.errors import ArtifactError
+from biasbound.support.records import write_arrays
 from biasbound.tasks.images import unit_scale
 from biasbound.tasks.store import read_task, save_task
 from biasbound.tasks.task import Task

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from biasbound.errors import DataError, SettingError
+from biasbound.support.errors import DataError, SettingError
 from biasbound.tasks.task import Task
 
 X = np.arange(24).reshape(4, 2, 3)

@@ -87,7 +87,7 @@ class Project:
             (root / file).parent.mkdir(exist_ok=True)
             shutil.copy(REPOSITORY / file, root / file)
         project = cls(root)
-        project.append("src/biasbound/pipeline/records.py", _PAUSE)
+        project.append("src/biasbound/support/records.py", _PAUSE)
         compileall.compile_dir(root / "src", quiet=1)
         return project
 

@@ -3,9 +3,9 @@
 import pytest
 import yaml
 
-from biasbound.errors import SettingError
 from biasbound.pipeline.config.files import check_config_file
 from biasbound.pipeline.config.run import parse_config, parse_overridden
+from biasbound.support.errors import SettingError
 from tests.workflow.project import REPOSITORY, merged
 
 TEXT = (REPOSITORY / "config.yaml").read_text("utf-8")

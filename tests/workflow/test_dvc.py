@@ -6,8 +6,8 @@ import shutil
 import pytest
 import yaml
 
-from biasbound.errors import ArtifactError
 from biasbound.pipeline.upkeep.snapshot import snapshot
+from biasbound.support.errors import ArtifactError
 from tests.workflow.project import Project
 
 UNREACHABLE = "outs:\n- {md5: 0123456789abcdef0123456789abcdef.dir, hash: md5, path: %s}\n"

@@ -9,7 +9,7 @@ import signal
 import pytest
 
 from biasbound.pipeline.receipts import RECEIPT
-from biasbound.pipeline.records import NewerFormatError
+from biasbound.support.records import NewerFormatError
 from tests.workflow.project import TABLE1, wait_until
 
 

@@ -7,7 +7,7 @@ import shutil
 import sys
 
 from biasbound.pipeline.receipts import intact_receipt
-from biasbound.pipeline.records import read_record
+from biasbound.support.records import read_record
 
 HOSTILE = r"=1+1 \input{x} $\frac$ 50% | <b>&[red] $(touch owned) {a}"
 

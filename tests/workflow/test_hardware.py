@@ -6,12 +6,13 @@ import shutil
 
 import pytest
 
-from biasbound.errors import ResourceError
-from biasbound.pipeline import devices, digests
+from biasbound.pipeline import digests
 from biasbound.pipeline.config.run import ExecutionConfig
-from biasbound.pipeline.gpus import visible_gpus
 from biasbound.pipeline.hardware import find_hardware
-from biasbound.pipeline.records import read_record
+from biasbound.support import devices
+from biasbound.support.errors import ResourceError
+from biasbound.support.gpus import visible_gpus
+from biasbound.support.records import read_record
 
 FAKE_TORCH = """
 import os

@@ -2,7 +2,7 @@
 
 import shutil
 
-from biasbound.pipeline.records import read_record
+from biasbound.support.records import read_record
 
 ONLY_BITS = {topic: {"enabled": False} for topic in ("bounds", "rare", "estimator_error")}
 

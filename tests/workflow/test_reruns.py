@@ -6,7 +6,7 @@ import pytest
 
 from biasbound.pipeline.digests import folder_digests
 from biasbound.pipeline.receipts import read_receipt, write_receipt
-from biasbound.pipeline.records import read_record
+from biasbound.support.records import read_record
 from tests.workflow.project import TABLE1, wait_until
 
 NETWORKS = {"networks", "network_bits", "model_bits", "draw"}
@@ -138,7 +138,7 @@ def test_a_users_factory_is_keyed_with_what_it_imports(project):
     (project / "my_model.py").write_text("import torch\nfrom my_layers import WIDTH\n")
     code = """
 from biasbound.pipeline.job import Job
-job = Job("zoo", "mine", "biasbound.checks:run", code=("my_model:build",))
+job = Job("zoo", "mine", "biasbound.support.checks:run", code=("my_model:build",))
 print(job.key, *job.modules)
 """
 
@@ -147,7 +147,7 @@ print(job.key, *job.modules)
         return project.run(sys.executable, "-c", code).split()
 
     key, *modules = described("WIDTH = 4\n")
-    assert set(modules) == {"biasbound.checks", "my_model", "my_layers"}
+    assert set(modules) == {"biasbound.support.checks", "my_model", "my_layers"}
     assert described("WIDTH = 4  # enough\n")[0] == key
     assert described("WIDTH = 5\n")[0] != key
 

@@ -4,11 +4,11 @@ import shutil
 
 import pytest
 
-from biasbound.errors import SettingError
 from biasbound.pipeline.claims import write_claims
 from biasbound.pipeline.receipts import read_receipt
 from biasbound.pipeline.upkeep.adopt import adopt
 from biasbound.pipeline.upkeep.superseded import superseded
+from biasbound.support.errors import SettingError
 
 REFACTOR = "\ndef _not_called():\n    return 1\n"
 OLD_KEY = "0123456789abcdef"

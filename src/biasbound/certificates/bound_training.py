@@ -12,10 +12,10 @@ from biasbound.certificates.network import ReluNetwork
 from biasbound.certificates.oracles import gradient_terms as formulas
 from biasbound.certificates.oracles.output_noise import log_silence
 from biasbound.certificates.sample import Sample
-from biasbound.checks import one_of, positive_number, whole_number
-from biasbound.errors import ConvergenceError, SettingError
-from biasbound.pipeline.devices import resolve_device
-from biasbound.progress import progress
+from biasbound.support.checks import one_of, positive_number, whole_number
+from biasbound.support.devices import resolve_device
+from biasbound.support.errors import ConvergenceError, SettingError
+from biasbound.support.progress import progress
 
 Layer = Literal["output", "hidden"]
 

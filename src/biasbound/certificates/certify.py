@@ -18,10 +18,10 @@ from biasbound.certificates.rounding import round_up
 from biasbound.certificates.sample import Sample
 from biasbound.certificates.search import GridPoint, balanced_start, search
 from biasbound.certificates.sequential import refuse_shared_parameters
-from biasbound.checks import positive_number, whole_number
-from biasbound.errors import DataError, ModelError, SettingError
-from biasbound.pipeline.devices import resolve_device
-from biasbound.progress import progress
+from biasbound.support.checks import positive_number, whole_number
+from biasbound.support.devices import resolve_device
+from biasbound.support.errors import DataError, ModelError, SettingError
+from biasbound.support.progress import progress
 
 Model = nn.Module | ReluNetwork
 Device = str | torch.device | None

@@ -11,8 +11,8 @@ from torch import Tensor, nn
 
 from biasbound.certificates.rounding import MAX_WIDTH, round_up
 from biasbound.certificates.sequential import read_layers
-from biasbound.checks import finite_array
-from biasbound.errors import DataError, ModelError
+from biasbound.support.checks import finite_array
+from biasbound.support.errors import DataError, ModelError
 
 _ROWS_AT_ONCE = 4096
 

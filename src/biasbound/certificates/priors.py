@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 from biasbound.certificates.network import ReluNetwork
-from biasbound.checks import positive_number, whole_number
-from biasbound.errors import SettingError
+from biasbound.support.checks import positive_number, whole_number
+from biasbound.support.errors import SettingError
 
 # Pass as `choices` after tuning a prior on the sample. It counts 1,000 values (two significant
 # digits from 1e-4 to 1e6, a power of two, zero or none) for the five numeric options and for the

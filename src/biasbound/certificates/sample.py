@@ -12,9 +12,9 @@ from torch import Tensor
 
 from biasbound.certificates.network import ReluNetwork, class_gaps
 from biasbound.certificates.rounding import round_up
-from biasbound.checks import finite_array
-from biasbound.errors import DataError
-from biasbound.pipeline.devices import free_memory
+from biasbound.support.checks import finite_array
+from biasbound.support.devices import free_memory
+from biasbound.support.errors import DataError
 
 _BLOCK_ENTRIES = {"cpu": 2**20, "cuda": 2**26}
 _MAX_KEPT_BYTES = {"cpu": 2**30, "cuda": 2**33}

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.modules import module as torch_module
 
-from biasbound.errors import ModelError
+from biasbound.support.errors import ModelError
 
 Layer = tuple[Tensor, Tensor | None]
 

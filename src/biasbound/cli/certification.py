@@ -9,7 +9,7 @@ from biasbound.certificates.certificate import Certificate
 from biasbound.certificates.certify import certify
 from biasbound.cli.output import aligned, print_json, remark, say
 from biasbound.cli.weights import SavedNetwork, read_network
-from biasbound.errors import DataError
+from biasbound.support.errors import DataError
 from biasbound.tasks.files.columns import listed
 from biasbound.tasks.files.output_indices import output_indices
 from biasbound.tasks.files.points import Points

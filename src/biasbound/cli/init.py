@@ -3,8 +3,8 @@
 import tomllib
 from pathlib import Path
 
-from biasbound.errors import ResourceError, SettingError
-from biasbound.pipeline.atomic import write_bytes
+from biasbound.support.atomic import write_bytes
+from biasbound.support.errors import ResourceError, SettingError
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 _MOST_NAMED = 3

@@ -4,11 +4,11 @@ import math
 from collections.abc import Sequence
 
 from biasbound.cli.results import Answer, Measured
-from biasbound.errors import SettingError
 from biasbound.laws.kernel_law import KernelLaw
 from biasbound.spaces.kernel.accuracy import error_bits
 from biasbound.spaces.kernel.bandwidth import median_distance
 from biasbound.spaces.kernel.space import KernelSpace
+from biasbound.support.errors import SettingError
 from biasbound.tasks.task import Task
 
 

@@ -17,7 +17,7 @@ import typer
 from biasbound import __version__
 from biasbound.cli.commands import bits, certify, tail
 from biasbound.cli.output import remark, say
-from biasbound.errors import BiasboundError
+from biasbound.support.errors import BiasboundError
 
 _BAD_INPUT = 2
 _INTERRUPTED = 130

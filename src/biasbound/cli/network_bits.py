@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 
-from biasbound.checks import whole_number
 from biasbound.cli.fitted_bits import measure_losses
 from biasbound.cli.results import Measured, counted
 from biasbound.laws.fit import MINIMUM_LOSSES, check_censor
 from biasbound.spaces.baseline import constant_loss
 from biasbound.spaces.network.space import NetworkSpace
+from biasbound.support.checks import whole_number
 from biasbound.tasks.task import Task
 
 

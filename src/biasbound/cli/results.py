@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from biasbound.checks import positive_number
 from biasbound.cli.output import aligned, print_json, remark, say
-from biasbound.errors import SettingError
+from biasbound.support.checks import positive_number
+from biasbound.support.errors import SettingError
 from biasbound.tasks.task import Task
 
 _FIGURE_SUFFIXES = (".png", ".pdf", ".svg")

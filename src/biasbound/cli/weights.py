@@ -12,7 +12,7 @@ import safetensors.torch
 import torch
 
 from biasbound.certificates.network import ReluNetwork
-from biasbound.errors import ModelError, SettingError
+from biasbound.support.errors import ModelError, SettingError
 from biasbound.tasks.files import limits
 from biasbound.tasks.files.columns import listed
 

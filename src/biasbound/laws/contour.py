@@ -17,7 +17,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit
 
-from biasbound.errors import ConvergenceError
+from biasbound.support.errors import ConvergenceError
 
 # Every term decays along rays that lean 0 to pi/4 to the left of vertical. Leaning half way leaves
 # the trapezoid rule an analytic strip of pi/8, hence an error of exp(-2 pi (pi/8) / step) = 5e-15.

@@ -2,31 +2,52 @@
 
 import math
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from scipy.special import betaincinv
 
 LEVEL = 0.95
+Method = Literal["exact", "fit", "count", "simulation"]
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """Fitted bits with a 95% interval, which holds only if the losses follow the fitted family.
+    """A result in bits: -log2 of the chance that a random hypothesis reaches `target`.
 
-    `count` of the `sample_size` losses are at or under the target, and `count_bits` is
-    -log2(count / sample_size), infinite if there are none. `extrapolated` says that the target
-    lies outside the range of the losses.
+    Attributes:
+        target: The test loss, or the accuracy, to be reached.
+        bits: Infinite where the target cannot be reached, and NaN where there is no figure.
+        low, high: The ends of a 95% interval; `None` for an exact law. A fit's interval holds
+            only if the losses follow the fitted family.
+        extrapolated: Whether the target lies outside the range of the sampled losses.
+        count, sample_size: So many of so many sampled losses are at or under the target.
+        count_bits: -log2(count / sample_size).
+        warnings: Sentences that belong beside the figure.
+        method: "exact" law, "fit" to sampled losses, plain "count", or rare-event "simulation".
+        standard_error: Of a simulation, in bits.
+        solver_error: Of an exact law, in bits. Infinite where rounding may decide the figure.
+        reason: Why `bits` is not a finite number.
     """
 
     target: float
     bits: float
-    low: float
-    high: float
-    extrapolated: bool
-    count: int
-    count_bits: float
-    sample_size: int
-    warnings: tuple[str, ...]
+    low: float | None = None
+    high: float | None = None
+    extrapolated: bool = False
+    count: int | None = None
+    count_bits: float | None = None
+    sample_size: int | None = None
+    warnings: tuple[str, ...] = ()
+    method: Method = "fit"
+    standard_error: float | None = None
+    solver_error: float | None = None
+    reason: str | None = None
+
+    @property
+    def is_resolved(self) -> bool:
+        """False where rounding may decide the bits. Such a figure is never shown as a result."""
+        return self.solver_error is None or math.isfinite(self.solver_error)
 
 
 def share_bits(count: float, total: int) -> float:

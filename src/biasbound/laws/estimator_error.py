@@ -15,11 +15,11 @@ from typing import Any
 
 import numpy as np
 
-from biasbound.checks import positive_number, whole_number
-from biasbound.errors import SettingError
 from biasbound.laws.fit import MINIMUM_LOSSES, fit_losses
 from biasbound.laws.generalized_chi2 import GeneralizedChi2
 from biasbound.laws.likelihood import moment_share, parameters_with
+from biasbound.support.checks import positive_number, whole_number
+from biasbound.support.errors import SettingError
 
 ESTIMATORS = ("known_split", "moments", "mle")
 _RESAMPLES = 200

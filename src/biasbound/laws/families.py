@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from scipy import optimize, stats
 
-from biasbound.checks import finite_array, one_of
-from biasbound.errors import DataError
+from biasbound.support.checks import finite_array, one_of
+from biasbound.support.errors import DataError
 
 _FEWEST_LOSSES = 5
 # How far a shift may lie under the lowest loss, in standard deviations. The likelihood has no

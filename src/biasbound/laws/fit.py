@@ -8,11 +8,11 @@ import numpy as np
 from scipy.interpolate import PchipInterpolator
 from scipy.special import ndtr
 
-from biasbound.checks import finite_array, one_of, positive_number, whole_number
-from biasbound.errors import DataError, SettingError
 from biasbound.laws.estimate import LEVEL, Estimate, count_at, share_bits, share_interval
 from biasbound.laws.generalized_chi2 import GeneralizedChi2, non_negative
 from biasbound.laws.likelihood import Likelihood, Parameters
+from biasbound.support.checks import finite_array, one_of, positive_number, whole_number
+from biasbound.support.errors import DataError, SettingError
 
 METHODS = ("mle", "moments")
 MINIMUM_LOSSES = 6

@@ -10,10 +10,10 @@ from scipy.interpolate import CubicSpline
 from scipy.optimize import brentq
 from scipy.special import ndtri, ndtri_exp
 
-from biasbound.checks import as_array, finite_array, whole_number
-from biasbound.errors import DataError, SettingError
 from biasbound.laws.contour import Inversion
 from biasbound.laws.density import ncx2_logpdf
+from biasbound.support.checks import as_array, finite_array, whole_number
+from biasbound.support.errors import DataError, SettingError
 
 _DRAWS_PER_CHUNK = 1_000_000
 _DRAWS_WORTH_INVERTING = 10_000_000

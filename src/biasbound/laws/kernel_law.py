@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from biasbound.checks import finite_array, positive_number, whole_number
-from biasbound.errors import ArtifactError, DataError
 from biasbound.laws.generalized_chi2 import GeneralizedChi2, non_negative
+from biasbound.support.checks import finite_array, positive_number, whole_number
+from biasbound.support.errors import ArtifactError, DataError
 
 # An eigenvalue this far under its squared residual adds a constant, to any precision.
 _NEGLIGIBLE = 1e-100

@@ -18,9 +18,9 @@ import numpy as np
 from scipy.optimize import brentq, minimize
 from scipy.special import logsumexp, stdtrit
 
-from biasbound.errors import ConvergenceError
 from biasbound.laws.compression import compress
 from biasbound.laws.density import ncx2_logpdf
+from biasbound.support.errors import ConvergenceError
 
 _LARGEST_SPLIT = 1 - 1e-9  # df stays just above 0, where other libraries refuse it
 _STARTING_SPLITS = (0.0, 0.1, 0.5, _LARGEST_SPLIT)

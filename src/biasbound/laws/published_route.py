@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from biasbound.checks import as_array, positive_number, whole_number
-from biasbound.errors import ConvergenceError, DataError
 from biasbound.laws.fit import LossFit, fit_losses
 from biasbound.laws.likelihood import Likelihood, Parameters
+from biasbound.support.checks import as_array, positive_number, whole_number
+from biasbound.support.errors import ConvergenceError, DataError
 
 STEPS = {
     "scipy_nats": "SciPy's default fit and the authors' tail, in nats",

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from biasbound.checks import as_array, positive_number
-from biasbound.errors import DataError
 from biasbound.laws.estimate import Estimate, count_at, share_bits, share_interval
 from biasbound.laws.fit import MINIMUM_LOSSES, LossFit, check_censor, fit_losses
+from biasbound.support.checks import as_array, positive_number
+from biasbound.support.errors import DataError
 
 # The rule is fixed in advance, in shares of the constant predictor's loss.
 COLLAPSED_SHARE = 0.95

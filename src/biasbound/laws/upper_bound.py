@@ -10,8 +10,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import betaln, logsumexp
 
-from biasbound.checks import positive_number, whole_number
-from biasbound.errors import SettingError
+from biasbound.support.checks import positive_number, whole_number
+from biasbound.support.errors import SettingError
 
 
 def classification(

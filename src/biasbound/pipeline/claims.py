@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from biasbound.errors import ArtifactError
 from biasbound.pipeline.plan import Plan
-from biasbound.pipeline.records import NewerFormatError, read_record, write_record
+from biasbound.support.errors import ArtifactError
+from biasbound.support.records import NewerFormatError, read_record, write_record
 
 _CLAIMS = ".artifacts.json"
 

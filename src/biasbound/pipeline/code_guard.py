@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from biasbound.errors import ArtifactError
 from biasbound.pipeline.fingerprint import PACKAGE, PLUMBING, ModuleDigests, is_unchanged
+from biasbound.support.errors import ArtifactError
 
 
 @contextmanager

@@ -5,9 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from biasbound.pipeline.records import Record, read_record, write_record
-
-RECORD = "record.json"
+from biasbound.support.records import RECORD, Record, read_record, write_record
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from biasbound.errors import DataError
-from biasbound.pipeline.atomic import write_text
 from biasbound.pipeline.layout import STATE
+from biasbound.support.atomic import write_text
+from biasbound.support.errors import DataError
 
 _CACHE = STATE / "cache.json"
 # A file can change again within one tick of a coarse clock, so a young file is never remembered.

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from biasbound.errors import BiasboundError
+from biasbound.support.errors import BiasboundError
 
 ERROR_PREFIX = "biasbound: error: "
 _REMEDIES = {

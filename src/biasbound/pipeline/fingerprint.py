@@ -13,17 +13,17 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from biasbound.errors import SettingError
 from biasbound.pipeline.digests import data_digest, file_digest, recall, remember
+from biasbound.support.errors import SettingError
 
 PACKAGE = "biasbound"
 # These decide where and how visibly work is done, never its result.
 PLUMBING = {
     PACKAGE,
-    *(f"{PACKAGE}.{name}" for name in ("errors", "progress")),
+    *(f"{PACKAGE}.pipeline.{name}" for name in ("context", "digests")),
     *(
-        f"{PACKAGE}.pipeline.{name}"
-        for name in ("atomic", "context", "devices", "digests", "records")
+        f"{PACKAGE}.support.{name}"
+        for name in ("atomic", "devices", "errors", "progress", "records")
     ),
 }
 _DIGEST_LENGTH = 16

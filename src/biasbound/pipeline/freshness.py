@@ -18,7 +18,7 @@ from biasbound.pipeline.receipts import (
     read_receipt,
     write_stamp,
 )
-from biasbound.pipeline.records import Record
+from biasbound.support.records import Record
 
 _LONG_AGO_NS = 10**18
 

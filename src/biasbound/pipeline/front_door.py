@@ -9,7 +9,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from biasbound.errors import ResourceError, SettingError
 from biasbound.pipeline import briefing, slurm
 from biasbound.pipeline.claims import write_claims
 from biasbound.pipeline.config.files import check_config_file
@@ -23,7 +22,8 @@ from biasbound.pipeline.orders import draw_up_orders, read_orders, write_orders
 from biasbound.pipeline.plan import Plan, plan_in_progress
 from biasbound.pipeline.provenance import current_commit
 from biasbound.pipeline.receipts import STAMP
-from biasbound.pipeline.records import Record
+from biasbound.support.errors import ResourceError, SettingError
+from biasbound.support.records import Record
 
 _LOCK_PATIENCE = 1.0  # seconds; a dry run holds the lock for a moment
 _CLUSTER_MARK = "cluster_job"  # set by profiles/slurm

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
-from biasbound.errors import ResourceError
 from biasbound.pipeline import slurm
 from biasbound.pipeline.config.run import ExecutionConfig
-from biasbound.pipeline.devices import total_memory
 from biasbound.pipeline.digests import recall, remember
-from biasbound.pipeline.gpus import Gpu, visible_gpus
+from biasbound.support.devices import total_memory
+from biasbound.support.errors import ResourceError
+from biasbound.support.gpus import Gpu, visible_gpus
 
 _NETWORKS_PER_JOB = {"cpu": 10, "cuda": 100}
 _USABLE_MEMORY = 0.9

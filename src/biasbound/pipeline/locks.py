@@ -9,8 +9,8 @@ from time import sleep
 from filelock import BaseFileLock, FileLock, Timeout
 
 from biasbound.pipeline.digests import data_digest
-from biasbound.pipeline.gpus import Gpu
 from biasbound.pipeline.layout import STATE
+from biasbound.support.gpus import Gpu
 
 
 def try_lock(name: str, patience: float = 0) -> BaseFileLock | None:

@@ -8,9 +8,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from biasbound.errors import ArtifactError
 from biasbound.pipeline.layout import STATE
-from biasbound.pipeline.records import Record, read_record, write_record
+from biasbound.support.errors import ArtifactError
+from biasbound.support.records import Record, read_record, write_record
 
 if TYPE_CHECKING:
     from biasbound.pipeline.hardware import Hardware

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import biasbound
-from biasbound.pipeline.records import Record
+from biasbound.support.records import Record
 
 _LIBRARIES = ("numpy", "scipy", "torch", "matplotlib")
 

@@ -3,15 +3,14 @@
 import shutil
 from pathlib import Path
 
-from biasbound.errors import ArtifactError, SettingError
-from biasbound.pipeline.context import RECORD
 from biasbound.pipeline.freshness import fresh_receipts
 from biasbound.pipeline.job import Job
 from biasbound.pipeline.layout import REFERENCE
 from biasbound.pipeline.plan import Plan
 from biasbound.pipeline.receipts import intact_receipt
-from biasbound.pipeline.records import Record, write_record
 from biasbound.pipeline.reference import MANIFEST, draw_reports, replacing
+from biasbound.support.errors import ArtifactError, SettingError
+from biasbound.support.records import RECORD, Record, write_record
 
 _RECEIPTS = "records/provenance"
 _PROVENANCE_REPORT = {

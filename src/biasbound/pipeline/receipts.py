@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from biasbound.errors import ArtifactError
 from biasbound.pipeline.digests import data_digest, file_digest
-from biasbound.pipeline.records import NewerFormatError, Record, read_record, write_record
+from biasbound.support.errors import ArtifactError
+from biasbound.support.records import NewerFormatError, Record, read_record, write_record
 
 RECEIPT = ".receipt.json"
 # What Snakemake watches. It only mirrors the receipt, and is set right before every run.

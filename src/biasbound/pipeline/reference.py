@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from biasbound.errors import ArtifactError
-from biasbound.pipeline.atomic import PARTIAL_PREFIX
 from biasbound.pipeline.context import JobContext
 from biasbound.pipeline.layout import REFERENCE, REPLOT
-from biasbound.pipeline.records import read_record
 from biasbound.pipeline.runner import call_entry
+from biasbound.support.atomic import PARTIAL_PREFIX
+from biasbound.support.errors import ArtifactError
+from biasbound.support.records import read_record
 
 MANIFEST = "manifest.json"
 _TABLE_SUFFIXES = (".csv", ".md", ".tex")

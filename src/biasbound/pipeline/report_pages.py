@@ -12,13 +12,12 @@ from typing import Any, NamedTuple
 import yaml
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from biasbound.pipeline.atomic import write_text
-from biasbound.pipeline.context import RECORD
 from biasbound.pipeline.freshness import fresh_receipts
 from biasbound.pipeline.job import Job
 from biasbound.pipeline.layout import STATE
 from biasbound.pipeline.plan import Plan
-from biasbound.pipeline.records import Record, read_record
+from biasbound.support.atomic import write_text
+from biasbound.support.records import RECORD, Record, read_record
 
 _TEMPLATES = Path("workflow/report")
 

@@ -9,13 +9,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from biasbound.errors import ArtifactError, ResourceError
-from biasbound.pipeline.atomic import PARTIAL_PREFIX
 from biasbound.pipeline.code_guard import only_planned_code
 from biasbound.pipeline.context import JobContext
-from biasbound.pipeline.devices import resolve_device
 from biasbound.pipeline.digests import files_digest, folder_digests
-from biasbound.pipeline.gpus import Gpu, device_order
 from biasbound.pipeline.locks import gpu_slot, sole_writer
 from biasbound.pipeline.orders import read_orders
 from biasbound.pipeline.provenance import provenance
@@ -27,7 +23,11 @@ from biasbound.pipeline.receipts import (
     write_receipt,
     write_stamp,
 )
-from biasbound.pipeline.records import Record, read_record, write_record
+from biasbound.support.atomic import PARTIAL_PREFIX
+from biasbound.support.devices import resolve_device
+from biasbound.support.errors import ArtifactError, ResourceError
+from biasbound.support.gpus import Gpu, device_order
+from biasbound.support.records import Record, read_record, write_record
 
 _ATTEMPT = ".attempt.json"  # the key and inputs of work that has begun and not ended
 

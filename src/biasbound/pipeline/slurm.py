@@ -6,8 +6,8 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from biasbound.errors import ResourceError
 from biasbound.pipeline.config.slurm import SlurmConfig
+from biasbound.support.errors import ResourceError
 
 # Slurm counts these against a job: the two Snakemake processes that start it, and CUDA's libraries.
 _LAUNCHERS_MB, _CUDA_MB = 500, 2500

@@ -12,10 +12,9 @@ of a heading. A table without columns has them all, and its notes.
 import re
 from pathlib import Path
 
-from biasbound.errors import ArtifactError
-from biasbound.pipeline.context import RECORD
-from biasbound.pipeline.records import Record, read_record
 from biasbound.report.formats import markdown_grid, markdown_text
+from biasbound.support.errors import ArtifactError
+from biasbound.support.records import RECORD, Record, read_record
 
 EXCERPT = re.compile(r"(<!--(cell|table) (.*?)-->).*?<!---->", re.DOTALL)
 

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from biasbound.pipeline.records import Record
 from biasbound.report.sheet import Sheet
 from biasbound.report.table import Cell, Table, number, whole
+from biasbound.support.records import Record
 
 
 def draw(sheet: Sheet) -> None:

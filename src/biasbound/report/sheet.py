@@ -5,11 +5,11 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from biasbound.pipeline.atomic import write_text
 from biasbound.pipeline.context import JobContext
 from biasbound.report.formats import as_csv, as_latex, as_markdown, numeric_columns
 from biasbound.report.style import save_figure, stamp, styled
 from biasbound.report.table import Cell, Table, as_cell
+from biasbound.support.atomic import write_text
 
 
 class Sheet:

@@ -10,7 +10,7 @@ import matplotlib as mpl
 from cycler import cycler
 from matplotlib.figure import Figure
 
-from biasbound.pipeline.atomic import atomic_path
+from biasbound.support.atomic import atomic_path
 
 # Okabe and Ito's palette. Series differ in marker or dashes too, so that grey print works.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")

@@ -8,9 +8,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from biasbound.pipeline.context import RECORD
-from biasbound.pipeline.records import Record, read_record
 from biasbound.report.table import NOT_RUN
+from biasbound.support.records import RECORD, Record, read_record
 
 
 def show(results: Path, reports: Sequence[str]) -> None:

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from biasbound.checks import as_array, whole_number
-from biasbound.errors import DataError, ModelError, SettingError
-from biasbound.progress import progress
 from biasbound.spaces.network.data import score_predictions
 from biasbound.spaces.network.recipe import Draw
 from biasbound.spaces.zoo.factories import Factory, find_factory
 from biasbound.spaces.zoo.trainer import train_model
+from biasbound.support.checks import as_array, whole_number
+from biasbound.support.errors import DataError, ModelError, SettingError
+from biasbound.support.progress import progress
 from biasbound.tasks.task import Task
 
 

@@ -4,7 +4,7 @@ import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from biasbound.errors import DataError
+from biasbound.support.errors import DataError
 from biasbound.tasks.archives import read_expanded, read_members
 
 

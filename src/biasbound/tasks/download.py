@@ -14,8 +14,8 @@ from urllib.request import url2pathname
 
 from filelock import FileLock, Timeout
 
-from biasbound.errors import DownloadError, ResourceError, SettingError
-from biasbound.pipeline.atomic import PARTIAL_PREFIX, atomic_path
+from biasbound.support.atomic import PARTIAL_PREFIX, atomic_path
+from biasbound.support.errors import DownloadError, ResourceError, SettingError
 from biasbound.tasks.dataset_file import DatasetFile
 from biasbound.tasks.registry import dataset_files
 from biasbound.tasks.transfer import TransferError, read_blocks

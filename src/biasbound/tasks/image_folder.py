@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from biasbound.checks import whole_number
-from biasbound.errors import DataError, SettingError
-from biasbound.progress import progress
+from biasbound.support.checks import whole_number
+from biasbound.support.errors import DataError, SettingError
+from biasbound.support.progress import progress
 from biasbound.tasks.images import unit_scale
 
 IMAGE_SUFFIXES = (

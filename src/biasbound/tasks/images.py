@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from biasbound.checks import whole_number
-from biasbound.errors import SettingError
+from biasbound.support.checks import whole_number
+from biasbound.support.errors import SettingError
 from biasbound.tasks.task import Task
 
 Split = tuple[np.ndarray, np.ndarray]

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from biasbound.errors import SettingError
+from biasbound.support.errors import SettingError
 from biasbound.tasks.dataset_file import DatasetFile
 
 if TYPE_CHECKING:

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from biasbound.errors import ArtifactError, DataError
-from biasbound.pipeline.records import read_arrays, write_arrays
+from biasbound.support.errors import ArtifactError, DataError
+from biasbound.support.records import read_arrays, write_arrays
 from biasbound.tasks.task import Task
 
 _INPUTS = ("x_train", "x_test")

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from biasbound.checks import as_array, finite_array, one_of, whole_number
-from biasbound.errors import DataError, SettingError
+from biasbound.support.checks import as_array, finite_array, one_of, whole_number
+from biasbound.support.errors import DataError, SettingError
 
 KINDS = ("classification", "regression")
 # More distinct integers than this are as likely to be counts as classes.

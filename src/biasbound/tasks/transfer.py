@@ -10,7 +10,7 @@ from queue import Empty, SimpleQueue
 
 import requests
 
-from biasbound.progress import progress
+from biasbound.support.progress import progress
 
 # A host must deliver one block in each period of patience, which ends slow drips and hangs alike.
 PATIENCE_SECONDS = 30.0

@@ -19,7 +19,7 @@ from biasbound.certificates.oracles.oracle import Oracle, Verdict
 from biasbound.certificates.oracles.output_noise import log_silence, silence
 from biasbound.certificates.rounding import ABSOLUTE, RELATIVE, round_up
 from biasbound.certificates.sample import Activations
-from biasbound.errors import ModelError
+from biasbound.support.errors import ModelError
 
 _FUNCTION_ERROR = 1e-8  # far more than erfc, log_ndtr and the quantiles can move a probability
 

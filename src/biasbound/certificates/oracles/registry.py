@@ -3,7 +3,7 @@
 from pkgutil import resolve_name
 from typing import Any
 
-from biasbound.errors import SettingError
+from biasbound.support.errors import SettingError
 
 ORACLES = {
     "global": "biasbound.certificates.oracles.global_norm:GlobalOracle",

@@ -7,7 +7,7 @@ import torch
 from biasbound.certificates.study.layers import Weights, finished, margins, pre_activations
 from biasbound.certificates.study.splits import Points
 from biasbound.certificates.study.steps import Schedule
-from biasbound.errors import SettingError
+from biasbound.support.errors import SettingError
 
 _SCALE_POINTS = 4096
 _MOMENTUM = 0.9

@@ -7,7 +7,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor
 
-from biasbound.errors import ConvergenceError
+from biasbound.support.errors import ConvergenceError
 
 Weights = list[Tensor]
 

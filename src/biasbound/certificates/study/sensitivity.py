@@ -16,7 +16,7 @@ from torch import Tensor
 from biasbound.certificates.norms import spectral_bound
 from biasbound.certificates.study.layers import margins, pre_activations
 from biasbound.certificates.study.reduced_norms import ReducedNorms
-from biasbound.errors import SettingError
+from biasbound.support.errors import SettingError
 
 _SQUARINGS = 8
 _ENTRIES_AT_ONCE = 2**23

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from biasbound.checks import whole_number
-from biasbound.errors import DataError, SettingError
+from biasbound.support.checks import whole_number
+from biasbound.support.errors import DataError, SettingError
 from biasbound.tasks.task import Task
 
 # No input is longer, whatever float32 does to a unit vector.

@@ -12,7 +12,7 @@ from torch import Tensor
 from biasbound.certificates.network import ReluNetwork
 from biasbound.certificates.rounding import round_up
 from biasbound.certificates.study.reduced_norms import ReducedNorms
-from biasbound.errors import DataError, ModelError
+from biasbound.support.errors import DataError, ModelError
 
 # The grid, which depends on neither the weights nor the sample.
 SPARSE_SHARES = (0.0, 0.15, 0.3, 0.45, 0.6, 0.75, 0.9)

@@ -7,8 +7,8 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
-from biasbound.errors import ArtifactError
-from biasbound.pipeline.atomic import write_bytes
+from biasbound.support.atomic import write_bytes
+from biasbound.support.errors import ArtifactError
 
 _METADATA = {"format_version": "biasbound/weights 1"}  # one key, as the order of several varies
 

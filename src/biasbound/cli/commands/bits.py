@@ -8,7 +8,7 @@ import typer
 from biasbound.cli import options
 from biasbound.cli.options import option
 from biasbound.cli.output import remark
-from biasbound.errors import SettingError
+from biasbound.support.errors import SettingError
 
 _SPACE_OPTIONS = {
     "kernel": ("bandwidth", "noise", "kernel"),
@@ -69,8 +69,8 @@ def bits(
     The bits are -log2 P(test loss <= target), for a random hypothesis that fits the training
     points. The loss is the mean squared error, with one-hot targets for classes.
     """
-    from biasbound.checks import one_of
     from biasbound.cli import results
+    from biasbound.support.checks import one_of
     from biasbound.tasks.files.load import load_files
 
     space = one_of(space.lower(), "--space", _SPACE_OPTIONS)

@@ -7,7 +7,7 @@ import typer
 
 from biasbound.cli import options
 from biasbound.cli.options import comma_separated, option
-from biasbound.errors import ModelError
+from biasbound.support.errors import ModelError
 
 
 def certify(

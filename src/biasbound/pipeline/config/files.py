@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from biasbound.errors import SettingError
+from biasbound.support.errors import SettingError
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _NUMBER_TAGS = ("tag:yaml.org,2002:int", "tag:yaml.org,2002:float")

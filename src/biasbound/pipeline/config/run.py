@@ -8,7 +8,6 @@ from typing import Any, Literal, Self, TypeVar
 
 from pydantic import ValidationError, field_validator, model_validator
 
-from biasbound.errors import SettingError
 from biasbound.pipeline.config.bits import (
     DescentConfig,
     DropoutConfig,
@@ -22,6 +21,7 @@ from biasbound.pipeline.config.rare import RareConfig
 from biasbound.pipeline.config.section import Count, Name, Positive, Section, Whole
 from biasbound.pipeline.config.slurm import SlurmConfig
 from biasbound.pipeline.config.tasks import TaskConfig
+from biasbound.support.errors import SettingError
 from biasbound.tasks.registry import registration
 
 _S = TypeVar("_S", bound=Section)

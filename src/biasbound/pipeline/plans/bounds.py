@@ -7,10 +7,10 @@ from itertools import pairwise
 from typing import Any
 
 from biasbound.certificates.oracles.registry import ORACLES
-from biasbound.errors import SettingError
 from biasbound.pipeline.config.bounds import BoundsConfig, Move
 from biasbound.pipeline.config.run import Config
 from biasbound.pipeline.job import Cost, Job, report
+from biasbound.support.errors import SettingError
 
 _STAGES = "biasbound.pipeline.stages.bounds"
 _RECIPES = ("published", "stable", "from_random", "fine_tuning")

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from biasbound.errors import SettingError
 from biasbound.pipeline.config.run import Config
 from biasbound.pipeline.job import Cost, Job
 from biasbound.pipeline.plans.stage import LIBRARIES_MB, bits_job, core_minutes
 from biasbound.pipeline.plans.tasks import expected_size
+from biasbound.support.errors import SettingError
 
 RECIPE = ("width", "depth", "epochs", "batch_size", "learning_rate")
 _ZOO_OPERATIONS_A_VALUE = 4e4  # of a small CNN, for each input value and epoch

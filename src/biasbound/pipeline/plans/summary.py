@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
-from biasbound.pipeline.context import RECORD
 from biasbound.pipeline.job import Job, report
 from biasbound.pipeline.layout import REFERENCE
-from biasbound.pipeline.records import read_record
+from biasbound.support.records import RECORD, read_record
 
 
 def job(reports: Sequence[Job]) -> Job:

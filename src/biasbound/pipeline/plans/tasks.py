@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from biasbound.errors import SettingError
 from biasbound.pipeline.config.run import Config
 from biasbound.pipeline.config.tasks import TaskConfig
 from biasbound.pipeline.job import Cost, Job
+from biasbound.support.errors import SettingError
 from biasbound.tasks.files.sources import source_files
 from biasbound.tasks.registry import check_options, registration
 

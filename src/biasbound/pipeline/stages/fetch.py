@@ -1,7 +1,7 @@
 """Download a dataset, or check the copy that is there."""
 
-from biasbound.errors import DownloadError
 from biasbound.pipeline.context import JobContext
+from biasbound.support.errors import DownloadError
 from biasbound.tasks.download import fetch_dataset
 
 

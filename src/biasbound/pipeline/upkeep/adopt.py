@@ -7,7 +7,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
-from biasbound.errors import SettingError
 from biasbound.pipeline.claims import read_claims
 from biasbound.pipeline.freshness import fresh_receipts, pending_jobs
 from biasbound.pipeline.job import KEY_LENGTH, Job
@@ -21,8 +20,9 @@ from biasbound.pipeline.receipts import (
     read_receipt,
     write_receipt,
 )
-from biasbound.pipeline.records import Record
 from biasbound.pipeline.runner import put_in_place, unfinished
+from biasbound.support.errors import SettingError
+from biasbound.support.records import Record
 
 
 def adopt(plan: Plan, rules: str | Sequence[str]) -> Iterator[str]:

@@ -9,12 +9,12 @@ from dvc.config import Config as DvcConfig
 from dvc.exceptions import DvcException
 from dvc.repo import Repo
 
-from biasbound.errors import ArtifactError
-from biasbound.pipeline.atomic import PARTIAL_PREFIX, write_text
 from biasbound.pipeline.freshness import fresh_receipts, pending_jobs
 from biasbound.pipeline.layout import ARTIFACTS, DATA, DATASETS, PRIVATE, RESULTS
 from biasbound.pipeline.plan import Plan
 from biasbound.pipeline.receipts import RECEIPT, STAMP, intact_receipt
+from biasbound.support.atomic import PARTIAL_PREFIX, write_text
+from biasbound.support.errors import ArtifactError
 
 _POINTER = Path("data.dvc")
 _IGNORE_FILE = Path(".dvcignore")

@@ -5,12 +5,12 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from biasbound.pipeline.atomic import PARTIAL_PREFIX
 from biasbound.pipeline.claims import read_claims
 from biasbound.pipeline.job import KEY_LENGTH
 from biasbound.pipeline.layout import ARTIFACTS, PRIVATE, RESULTS
 from biasbound.pipeline.plan import Plan
 from biasbound.pipeline.receipts import RECEIPT
+from biasbound.support.atomic import PARTIAL_PREFIX
 
 _KEYED = re.compile(rf".+-[0-9a-f]{{{KEY_LENGTH}}}")
 

@@ -2,10 +2,10 @@
 
 import re
 
-from biasbound.pipeline.records import Record
 from biasbound.report.bits import cells
 from biasbound.report.sheet import Sheet
 from biasbound.report.table import NOT_RUN, Cell, Table, exactly, whole, worded
+from biasbound.support.records import Record
 
 _SHARED_STEPS = (
     "1. SciPy's default fit (nats)",

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Iterable
 
-from biasbound.pipeline.records import Record
 from biasbound.report.sheet import Sheet
 from biasbound.report.table import Cell, worded
+from biasbound.support.records import Record
 
 EXTRAPOLATED = "†"
 EXTRAPOLATION_NOTE = (

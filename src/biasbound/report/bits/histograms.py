@@ -5,9 +5,9 @@ from typing import Any
 
 from matplotlib.ticker import MaxNLocator
 
-from biasbound.pipeline.records import Record
 from biasbound.report.sheet import Sheet
 from biasbound.report.style import COLOURS, DASHES, literal, panels
+from biasbound.support.records import Record
 
 _BARS = "#CCCCCC"
 

@@ -2,10 +2,10 @@
 
 import math
 
-from biasbound.pipeline.records import Record
 from biasbound.report.bits.histograms import draw_histograms, label_histogram
 from biasbound.report.sheet import Sheet
 from biasbound.report.style import COLOURS, DASHES, MARKERS, literal, panels
+from biasbound.support.records import Record
 
 
 def draw(sheet: Sheet) -> None:

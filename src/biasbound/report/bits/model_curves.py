@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from biasbound.pipeline.records import Record
 from biasbound.report.sheet import Sheet
 from biasbound.report.style import COLOURS, GREY, MARKERS, literal, panels
+from biasbound.support.records import Record
 
 
 def draw_model_curves(sheet: Sheet) -> None:

@@ -2,12 +2,12 @@
 
 import math
 
-from biasbound.pipeline.records import Record
 from biasbound.report.bits import cells
 from biasbound.report.bits.bridges import kernel_bridge, network_bridge
 from biasbound.report.bits.details import kernel_details, network_details
 from biasbound.report.sheet import Sheet
 from biasbound.report.table import NOT_RUN, Cell, Table, exactly, number, whole, worded
+from biasbound.support.records import Record
 
 _CAPPED = "‡"
 _COLUMNS = (

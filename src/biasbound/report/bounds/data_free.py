@@ -2,11 +2,11 @@
 
 import math
 
-from biasbound.pipeline.records import Record
 from biasbound.report.bounds.networks import oracle_title
 from biasbound.report.bounds.tables import Row, bound_cell, error_cell, table_of
 from biasbound.report.sheet import Sheet
 from biasbound.report.table import Table, exactly, number, whole
+from biasbound.support.records import Record
 
 _KEYS = ("Network", "Hidden widths", "Sample")
 

@@ -6,10 +6,10 @@ from typing import Any
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, NullFormatter
 
-from biasbound.pipeline.records import Record
 from biasbound.report.bounds.networks import grouped, moved_layers
 from biasbound.report.sheet import Sheet
 from biasbound.report.style import COLOURS, DASHES, GREY, MARKERS, panels
+from biasbound.support.records import Record
 
 _CURVE_DASHES = {"sparse": "-", "per-input": "--", "gradient": "-."}
 

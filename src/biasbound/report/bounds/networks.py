@@ -1,7 +1,7 @@
 """The certified networks that a report shows, and the words for them."""
 
-from biasbound.pipeline.records import Record
 from biasbound.report.sheet import Sheet
+from biasbound.support.records import Record
 
 ORACLE_TITLES = {"jacobian": "Jacobian"}
 

@@ -1,8 +1,8 @@
 """The means of the histograms of the effective dimensionality ratio."""
 
-from biasbound.pipeline.records import Record
 from biasbound.report.bounds.networks import recipe_title
 from biasbound.report.table import Cell, Table, number, whole
+from biasbound.support.records import Record
 
 
 def ratio_table(networks: list[Record]) -> Table:

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from biasbound.pipeline.records import Record
 from biasbound.report.bounds.networks import oracle_title, recipe_title
 from biasbound.report.sheet import Sheet
 from biasbound.report.table import Cell, Table, exactly, number, rounded_up, whole
+from biasbound.support.records import Record
 
 VACUOUS = "†"
 _KEYS = ("Hidden widths", "Recipe", "Prior's points", "Sample")

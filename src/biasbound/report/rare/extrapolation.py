@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from biasbound.pipeline.records import Record
 from biasbound.report.rare import figures, tables
 from biasbound.report.sheet import Sheet
 from biasbound.report.table import worded
+from biasbound.support.records import Record
 
 
 def draw(sheet: Sheet) -> None:

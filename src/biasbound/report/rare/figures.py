@@ -4,8 +4,8 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from biasbound.pipeline.records import Record
 from biasbound.report.style import COLOURS, DASHES, GREY, panels
+from biasbound.support.records import Record
 
 _CHI_SQUARED = "chi-squared"
 # Kindred laws share a colour, and dashes tell them apart.

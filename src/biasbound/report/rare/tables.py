@@ -1,7 +1,7 @@
 """Tables of the estimator against brute force, and of fitted laws against both."""
 
-from biasbound.pipeline.records import Record
 from biasbound.report.table import Cell, Table, exactly, number, whole, worded
+from biasbound.support.records import Record
 
 _CHI_SQUARED, _CENSORED = "chi-squared", "chi-squared, censored"
 _MEASURED = "Measured bits are brute force's or the estimator's, whichever has the smaller error."

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from biasbound.errors import SettingError
 from biasbound.laws.kernel_law import KernelLaw
+from biasbound.support.errors import SettingError
 
 _MOST_TILTS = 14
 _FIRST_ORDER = 0.25

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from scipy.spatial.distance import pdist
 
-from biasbound.checks import finite_array, whole_number
-from biasbound.errors import DataError
+from biasbound.support.checks import finite_array, whole_number
+from biasbound.support.errors import DataError
 
 
 def median_distance(x: Any, *, points: int = 1000, seed: int = 0) -> float:

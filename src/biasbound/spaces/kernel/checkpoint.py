@@ -10,9 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from biasbound.errors import ArtifactError
 from biasbound.laws.kernel_law import KernelLaw
-from biasbound.pipeline.records import read_arrays, write_arrays
+from biasbound.support.errors import ArtifactError
+from biasbound.support.records import read_arrays, write_arrays
 
 
 class Checkpoint:

@@ -11,11 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from biasbound.checks import one_of, positive_number, whole_number
-from biasbound.errors import ConvergenceError, ResourceError, SettingError
 from biasbound.laws.kernel_law import KernelLaw
-from biasbound.pipeline.devices import resolve_device
-from biasbound.progress import progress
 from biasbound.spaces.kernel.checkpoint import Checkpoint
 from biasbound.spaces.kernel.cost import BYTES, descent_memory, describe_bytes
 from biasbound.spaces.kernel.descent_law import descent_law
@@ -28,6 +24,10 @@ from biasbound.spaces.kernel.runtime import (
     solver_context,
     usable_precision,
 )
+from biasbound.support.checks import one_of, positive_number, whole_number
+from biasbound.support.devices import resolve_device
+from biasbound.support.errors import ConvergenceError, ResourceError, SettingError
+from biasbound.support.progress import progress
 from biasbound.tasks.task import Task
 
 # An epoch's loss this many times that of zero weights (at most 1, for A) counts as divergence.

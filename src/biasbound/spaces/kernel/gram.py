@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from biasbound.errors import DataError
 from biasbound.spaces.kernel.kernels import KERNELS
+from biasbound.support.errors import DataError
 from biasbound.tasks.task import Task
 
 Rows = slice | Tensor

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from biasbound.errors import ResourceError
 from biasbound.spaces.kernel.cost import blocks_memory, describe_bytes, exact_memory, operations
 from biasbound.spaces.kernel.gram import Gram
 from biasbound.spaces.kernel.screening import find_blocks
+from biasbound.support.errors import ResourceError
 from biasbound.tasks.task import Task
 
 _THRESHOLDS = (1e-3, 1e-5, 1e-8)

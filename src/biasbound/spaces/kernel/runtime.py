@@ -5,8 +5,8 @@ from contextlib import contextmanager
 
 import torch
 
-from biasbound.errors import DataError, ResourceError
-from biasbound.pipeline.devices import free_memory
+from biasbound.support.devices import free_memory
+from biasbound.support.errors import DataError, ResourceError
 from biasbound.tasks.task import Task
 
 _USABLE_SHARE = 0.95

@@ -7,9 +7,9 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from torch import Tensor
 
-from biasbound.progress import progress
 from biasbound.spaces.kernel.cost import PACKED_BLOCK
 from biasbound.spaces.kernel.gram import Gram, paired_squared_distances, spans
+from biasbound.support.progress import progress
 
 _TILE = 1536
 _DIRECTIONS = 96

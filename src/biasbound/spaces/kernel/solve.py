@@ -7,7 +7,6 @@ import numpy as np
 import torch
 
 from biasbound.laws.kernel_law import KernelLaw
-from biasbound.progress import progress
 from biasbound.spaces.kernel.audit import audit
 from biasbound.spaces.kernel.cautions import cautions
 from biasbound.spaces.kernel.cholesky import Arithmetic
@@ -18,6 +17,7 @@ from biasbound.spaces.kernel.plans import Plan, block_sizes
 from biasbound.spaces.kernel.posterior import Block, Posterior
 from biasbound.spaces.kernel.products import PRODUCTS, fastest_cpu_product
 from biasbound.spaces.kernel.solved_law import SolvedLaw
+from biasbound.support.progress import progress
 
 _JITTERS = {
     "float32": [0.0, *(10.0**power for power in range(-5, 0))],

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from biasbound.checks import as_array
 from biasbound.laws.kernel_law import KernelLaw
 from biasbound.spaces.kernel.accuracy import error_bits
+from biasbound.support.checks import as_array
 
 
 class UnresolvedWarning(UserWarning):

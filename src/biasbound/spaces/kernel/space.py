@@ -6,10 +6,7 @@ from collections.abc import Iterable
 
 import torch
 
-from biasbound.checks import one_of, positive_number, whole_number
-from biasbound.errors import ConvergenceError, SettingError
 from biasbound.laws.kernel_law import KernelLaw
-from biasbound.pipeline.devices import resolve_device
 from biasbound.spaces.kernel.cautions import TOLERANCE
 from biasbound.spaces.kernel.cholesky import NotPositiveError
 from biasbound.spaces.kernel.duplicates import DistinctPoints
@@ -23,6 +20,9 @@ from biasbound.spaces.kernel.runtime import (
     usable_precision,
 )
 from biasbound.spaces.kernel.solve import solve
+from biasbound.support.checks import one_of, positive_number, whole_number
+from biasbound.support.devices import resolve_device
+from biasbound.support.errors import ConvergenceError, SettingError
 from biasbound.tasks.task import Task
 
 

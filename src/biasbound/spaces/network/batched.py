@@ -7,12 +7,12 @@ from functools import partial
 
 import torch
 
-from biasbound.errors import ResourceError
-from biasbound.pipeline.devices import free_memory
 from biasbound.spaces.network.data import Score, TaskTensors, forward
 from biasbound.spaces.network.ensemble import Ensemble, bytes_per_network
 from biasbound.spaces.network.recipe import Draw, Recipe
 from biasbound.spaces.network.state import default_modes
+from biasbound.support.devices import free_memory
+from biasbound.support.errors import ResourceError
 
 _MEMORY_SHARE = 0.8
 # Larger groups are no faster per network, and lose more when a run is killed.

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from biasbound.errors import DataError, ResourceError
 from biasbound.spaces.network.recipe import Layers
+from biasbound.support.errors import DataError, ResourceError
 from biasbound.tasks.task import Task
 
 _TEST_BATCH = 1000

@@ -8,7 +8,7 @@ from typing import Protocol, Self
 import numpy as np
 import torch
 
-from biasbound.checks import positive_number, whole_number
+from biasbound.support.checks import positive_number, whole_number
 
 # Adam's constants, at PyTorch's defaults.
 BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8

@@ -8,10 +8,6 @@ from functools import partial
 import numpy as np
 import torch
 
-from biasbound.checks import one_of, whole_number
-from biasbound.errors import ResourceError, SettingError
-from biasbound.pipeline.devices import free_memory, resolve_device
-from biasbound.progress import progress
 from biasbound.spaces.network.batched import train_in_groups
 from biasbound.spaces.network.cores import on_cores
 from biasbound.spaces.network.data import Score, TaskTensors, forward
@@ -20,6 +16,10 @@ from biasbound.spaces.network.methods import Method, choose_method
 from biasbound.spaces.network.precision import PRECISIONS
 from biasbound.spaces.network.recipe import Draw, Recipe
 from biasbound.spaces.network.state import default_modes, true_float32
+from biasbound.support.checks import one_of, whole_number
+from biasbound.support.devices import free_memory, resolve_device
+from biasbound.support.errors import ResourceError, SettingError
+from biasbound.support.progress import progress
 from biasbound.tasks.task import Task
 
 _STEPS_BETWEEN_CHECKPOINTS = 16

@@ -14,9 +14,9 @@ from pathlib import Path
 
 import torch
 
-from biasbound.errors import ResourceError
 from biasbound.spaces.network.data import TaskTensors
 from biasbound.spaces.network.recipe import BETA1, BETA2, EPSILON, Layers, Recipe
+from biasbound.support.errors import ResourceError
 
 _FLAGS = ("-O3", "-std=gnu11", "-ffp-contract=fast", "-fno-math-errno", "-shared", "-fPIC")
 # GCC would otherwise split the fused multiply-adds on AMD's processors.

@@ -5,14 +5,14 @@ from typing import Protocol
 import numpy as np
 import torch
 
-from biasbound.checks import positive_number, whole_number
-from biasbound.errors import ResourceError, SettingError
-from biasbound.pipeline.devices import free_memory
-from biasbound.progress import progress
 from biasbound.spaces.network.recipe import Recipe
 from biasbound.spaces.rare.splitting import Splitting
 from biasbound.spaces.rare.tail import FEWEST_REPEATS, RareTail
 from biasbound.spaces.rare.training import LatentTraining, seeded
+from biasbound.support.checks import positive_number, whole_number
+from biasbound.support.devices import free_memory
+from biasbound.support.errors import ResourceError, SettingError
+from biasbound.support.progress import progress
 from biasbound.tasks.task import Task
 
 _MOST_BITS = 500  # squares of probabilities stay within float64

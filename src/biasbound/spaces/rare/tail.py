@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from biasbound.checks import positive_number
+from biasbound.support.checks import positive_number
 
 # With fewer effective repeats than this, their spread says little about the error.
 FEWEST_EFFECTIVE_REPEATS = 3.0

@@ -6,8 +6,8 @@ from collections.abc import Callable
 import torch
 from torch import nn
 
-from biasbound.errors import BiasboundError, ModelError
 from biasbound.spaces.network.data import TaskTensors
+from biasbound.support.errors import BiasboundError, ModelError
 
 Factory = Callable[[tuple[int, ...], int], nn.Module]
 

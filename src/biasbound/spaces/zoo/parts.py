@@ -2,7 +2,7 @@
 
 from torch import nn
 
-from biasbound.errors import ModelError
+from biasbound.support.errors import ModelError
 
 
 def image_shape(input_shape: tuple[int, ...], model: str, smallest: int) -> tuple[int, int, int]:

@@ -3,8 +3,8 @@
 import torch
 from torch import nn
 
-from biasbound.errors import ModelError
 from biasbound.spaces.zoo.parts import convolution, image_shape
+from biasbound.support.errors import ModelError
 
 _CHANNELS = 64
 

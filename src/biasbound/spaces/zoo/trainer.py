@@ -6,10 +6,6 @@ from dataclasses import dataclass
 import torch
 from torch import nn
 
-from biasbound.checks import one_of, positive_number, whole_number
-from biasbound.errors import ResourceError
-from biasbound.pipeline.devices import resolve_device
-from biasbound.progress import progress
 from biasbound.spaces.network.data import TaskTensors
 from biasbound.spaces.network.graphs import graphed
 from biasbound.spaces.network.precision import PRECISIONS, resolve_precision
@@ -21,6 +17,10 @@ from biasbound.spaces.network.state import (
     true_float32,
 )
 from biasbound.spaces.zoo.factories import Factory, build_model, find_factory
+from biasbound.support.checks import one_of, positive_number, whole_number
+from biasbound.support.devices import resolve_device
+from biasbound.support.errors import ResourceError
+from biasbound.support.progress import progress
 from biasbound.tasks.task import Task
 
 _WARM_UP_SHARE = 0.1

@@ -12,8 +12,8 @@ from typing import IO
 import numpy as np
 from numpy.lib import format as npy
 
-from biasbound.checks import finite_array
-from biasbound.errors import BiasboundError, DataError
+from biasbound.support.checks import finite_array
+from biasbound.support.errors import BiasboundError, DataError
 from biasbound.tasks.files import limits
 from biasbound.tasks.files.columns import listed
 from biasbound.tasks.files.points import Points

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from biasbound.errors import DataError, SettingError
+from biasbound.support.errors import DataError, SettingError
 
 _MOST_LISTED = 12
 

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from biasbound.checks import whole_number
-from biasbound.errors import DataError, SettingError
+from biasbound.support.checks import whole_number
+from biasbound.support.errors import DataError, SettingError
 from biasbound.tasks.files.numerals import DECIMAL_MARKS
 from biasbound.tasks.files.text import Text
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from biasbound.errors import DataError
+from biasbound.support.errors import DataError
 from biasbound.tasks.files.columns import listed
 from biasbound.tasks.files.labels import normal_label
 from biasbound.tasks.files.limits import check_memory

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from itertools import pairwise
 
-from biasbound.errors import DataError
+from biasbound.support.errors import DataError
 from biasbound.tasks.files.columns import fold
 from biasbound.tasks.files.dialect import Row
 from biasbound.tasks.files.numerals import TRUTH_VALUES, is_missing, is_number, readings

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from biasbound.checks import finite_array
-from biasbound.errors import DataError
+from biasbound.support.checks import finite_array
+from biasbound.support.errors import DataError
 from biasbound.tasks.files import limits
 from biasbound.tasks.files.points import Points
 from biasbound.tasks.files.sources import Source, idx_labels_path

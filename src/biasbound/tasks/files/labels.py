@@ -5,7 +5,7 @@ import unicodedata
 
 import numpy as np
 
-from biasbound.errors import DataError
+from biasbound.support.errors import DataError
 from biasbound.tasks.files import limits
 from biasbound.tasks.files.columns import Column
 from biasbound.tasks.files.numerals import is_missing, is_number

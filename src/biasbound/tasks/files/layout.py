@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from itertools import takewhile
 
-from biasbound.errors import DataError
+from biasbound.support.errors import DataError
 from biasbound.tasks.files.columns import Column, fold
 from biasbound.tasks.files.dialect import Row
 from biasbound.tasks.files.header import Body, cell_at, filled_width, is_comment

@@ -1,7 +1,7 @@
 """The sizes above which a file is refused before it is parsed."""
 
-from biasbound.errors import ResourceError
-from biasbound.pipeline.devices import total_memory
+from biasbound.support.devices import total_memory
+from biasbound.support.errors import ResourceError
 
 MIB, GIB = 2**20, 2**30
 

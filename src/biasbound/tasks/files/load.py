@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from biasbound.checks import one_of, whole_number
-from biasbound.errors import DataError, ResourceError
+from biasbound.support.checks import one_of, whole_number
+from biasbound.support.errors import DataError, ResourceError
 from biasbound.tasks.files import limits
 from biasbound.tasks.files.columns import fold, listed
 from biasbound.tasks.files.dialect import TableFormat

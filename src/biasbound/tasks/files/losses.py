@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from biasbound.errors import DataError, SettingError
+from biasbound.support.errors import DataError, SettingError
 from biasbound.tasks.files import limits
 from biasbound.tasks.files.arrays import Archive, read_npy
 from biasbound.tasks.files.columns import Column, find_column, fold, listed

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from biasbound.errors import DataError, SettingError
+from biasbound.support.errors import DataError, SettingError
 from biasbound.tasks.files.columns import listed
 from biasbound.tasks.files.labels import normal_label
 from biasbound.tasks.files.numerals import parse_number

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from biasbound.errors import SettingError
+from biasbound.support.errors import SettingError
 from biasbound.tasks.files.columns import Column
 from biasbound.tasks.files.dialect import TableFormat
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from biasbound.checks import positive_number, whole_number
-from biasbound.errors import DataError, SettingError
+from biasbound.support.checks import positive_number, whole_number
+from biasbound.support.errors import DataError, SettingError
 
 
 def split_mask(count: int, share: float, seed: int, classes: np.ndarray | None) -> np.ndarray:

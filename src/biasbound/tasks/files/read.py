@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from biasbound.errors import DataError, SettingError
+from biasbound.support.errors import DataError, SettingError
 from biasbound.tasks.files.arrays import read_npz_points
 from biasbound.tasks.files.columns import align, fold
 from biasbound.tasks.files.folders import match_channels, read_folder_points

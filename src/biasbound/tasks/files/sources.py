@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, cast
 
-from biasbound.errors import DataError
+from biasbound.support.errors import DataError
 from biasbound.tasks.files import limits
 
 STANDARD_INPUT = "-"

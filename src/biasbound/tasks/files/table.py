@@ -7,8 +7,8 @@ from operator import itemgetter
 
 import numpy as np
 
-from biasbound.errors import DataError
-from biasbound.progress import progress
+from biasbound.support.errors import DataError
+from biasbound.support.progress import progress
 from biasbound.tasks.files import limits
 from biasbound.tasks.files.columns import Column
 from biasbound.tasks.files.dialect import Row, Rows, TableFormat

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from biasbound.errors import DataError, SettingError
+from biasbound.support.errors import DataError, SettingError
 from biasbound.tasks.files.columns import Column, find_column, fold, listed
 from biasbound.tasks.files.labels import check_finite, parse_labels
 from biasbound.tasks.files.points import Points, Reading

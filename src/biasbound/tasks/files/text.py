@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Iterator
 
-from biasbound.errors import DataError, ResourceError, SettingError
+from biasbound.support.errors import DataError, ResourceError, SettingError
 from biasbound.tasks.files import limits
 from biasbound.tasks.files.sources import Source
 

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from biasbound.checks import whole_number
-from biasbound.errors import DataError, SettingError
-from biasbound.progress import progress
+from biasbound.support.checks import whole_number
+from biasbound.support.errors import DataError, SettingError
+from biasbound.support.progress import progress
 from biasbound.tasks.image_folder import channels_first, list_images, read_image
 from biasbound.tasks.images import stratified_order, unit_scale
 from biasbound.tasks.task import Task

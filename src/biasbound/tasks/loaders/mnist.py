@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from biasbound.errors import DataError
+from biasbound.support.errors import DataError
 from biasbound.tasks.archives import read_expanded
 from biasbound.tasks.images import Split, image_task
 from biasbound.tasks.task import Task

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from biasbound.errors import DataError
+from biasbound.support.errors import DataError
 from biasbound.tasks.images import image_task, stratified_split
 from biasbound.tasks.task import Task
 

@@ -6,8 +6,8 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 from PIL import Image
 
-from biasbound.checks import one_of, whole_number
-from biasbound.errors import DataError, SettingError
+from biasbound.support.checks import one_of, whole_number
+from biasbound.support.errors import DataError, SettingError
 from biasbound.tasks.archives import read_members
 from biasbound.tasks.images import unit_scale
 from biasbound.tasks.task import Task

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from biasbound.checks import whole_number
+from biasbound.support.checks import whole_number
 from biasbound.tasks.task import Task
 
 

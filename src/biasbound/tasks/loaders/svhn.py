@@ -7,7 +7,7 @@ import numpy as np
 from scipy.io import loadmat
 from scipy.io.matlab import MatReadError
 
-from biasbound.errors import DataError
+from biasbound.support.errors import DataError
 from biasbound.tasks.images import Split, image_task, stratified_split
 from biasbound.tasks.task import Task
 

@@ -2,13 +2,13 @@
 
 from dataclasses import asdict
 
-from biasbound.errors import DataError
 from biasbound.laws.fit import fit_losses
 from biasbound.laws.generalized_chi2 import GeneralizedChi2
 from biasbound.laws.kernel_law import KernelLaw
 from biasbound.laws.published_route import bridge
 from biasbound.pipeline.context import JobContext
 from biasbound.pipeline.stages.bits.histogram import histogram
+from biasbound.support.errors import DataError
 
 
 def run(job: JobContext) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from biasbound.pipeline.records import Record
+from biasbound.support.records import Record
 
 _CURVE_POINTS = 120
 _MARGIN = 0.05

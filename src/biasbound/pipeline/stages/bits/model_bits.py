@@ -8,7 +8,7 @@ import numpy as np
 from biasbound.laws.published_route import bridge
 from biasbound.laws.trained import TrainedLossLaw
 from biasbound.pipeline.context import JobContext
-from biasbound.pipeline.records import Record
+from biasbound.support.records import Record
 
 
 def run(job: JobContext) -> None:

@@ -8,8 +8,8 @@ import numpy as np
 from biasbound.laws.published_route import bridge
 from biasbound.laws.trained import TrainedLossLaw
 from biasbound.pipeline.context import JobContext
-from biasbound.pipeline.records import Record
 from biasbound.pipeline.stages.bits.histogram import histogram
+from biasbound.support.records import Record
 
 _TARGETS = 24
 

@@ -3,12 +3,12 @@
 from dataclasses import asdict
 from pathlib import Path
 
-from biasbound.errors import ArtifactError
 from biasbound.pipeline.context import JobContext
 from biasbound.pipeline.digests import data_digest
-from biasbound.pipeline.records import Record, read_record, write_record
 from biasbound.pipeline.stages.task_file import input_task
-from biasbound.progress import progress
+from biasbound.support.errors import ArtifactError
+from biasbound.support.progress import progress
+from biasbound.support.records import Record, read_record, write_record
 
 
 def run(job: JobContext) -> None:

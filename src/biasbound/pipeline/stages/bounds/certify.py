@@ -16,11 +16,11 @@ from biasbound.certificates.study.sensitivity import LocalSensitivity
 from biasbound.certificates.study.splits import INPUT_LENGTH, Points, Splits
 from biasbound.certificates.study.theorem13 import Theorem13
 from biasbound.certificates.study.weights_file import read_weights, weights_path
-from biasbound.errors import ModelError
 from biasbound.pipeline.context import JobContext
-from biasbound.pipeline.devices import resolve_device
-from biasbound.pipeline.records import Record
 from biasbound.pipeline.stages.task_file import input_task
+from biasbound.support.devices import resolve_device
+from biasbound.support.errors import ModelError
+from biasbound.support.records import Record
 
 _RATIO_BINS = 50
 _PROFILE_SHARES = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)

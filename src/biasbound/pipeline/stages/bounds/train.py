@@ -12,9 +12,9 @@ from biasbound.certificates.study.splits import Splits
 from biasbound.certificates.study.stable_recipe import train_stable
 from biasbound.certificates.study.weights_file import weights_path, write_weights
 from biasbound.pipeline.context import JobContext
-from biasbound.pipeline.devices import resolve_device
 from biasbound.pipeline.stages.task_file import input_task
-from biasbound.progress import progress
+from biasbound.support.devices import resolve_device
+from biasbound.support.progress import progress
 
 
 def run(job: JobContext) -> None:

@@ -8,8 +8,8 @@ from biasbound.certificates.priors import random_prior
 from biasbound.certificates.study.splits import Splits
 from biasbound.certificates.study.weights_file import weights_path, write_weights
 from biasbound.pipeline.context import JobContext
-from biasbound.pipeline.devices import resolve_device
 from biasbound.pipeline.stages.task_file import input_task
+from biasbound.support.devices import resolve_device
 
 
 def run(job: JobContext) -> None:

@@ -4,11 +4,11 @@ import numpy as np
 import torch
 
 from biasbound.pipeline.context import JobContext
-from biasbound.pipeline.records import write_arrays
 from biasbound.pipeline.stages.rare.small_space import small_space
-from biasbound.progress import progress
 from biasbound.spaces.baseline import constant_loss
 from biasbound.spaces.rare.training import seeded
+from biasbound.support.progress import progress
+from biasbound.support.records import write_arrays
 
 _BLOCK = 50_000  # an interrupted job loses at most one block
 _NETWORKS_FOR_ERROR_RATE = 100

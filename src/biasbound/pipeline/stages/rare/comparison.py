@@ -7,9 +7,7 @@ from multiprocessing import get_context
 
 import numpy as np
 
-from biasbound.errors import ConvergenceError
 from biasbound.pipeline.context import JobContext
-from biasbound.pipeline.records import Record, read_arrays
 from biasbound.pipeline.stages.rare.fits import (
     CHI_SQUARED,
     LAWS,
@@ -19,6 +17,8 @@ from biasbound.pipeline.stages.rare.fits import (
 )
 from biasbound.pipeline.stages.rare.measured import measure
 from biasbound.spaces.rare.tail import RareTail
+from biasbound.support.errors import ConvergenceError
+from biasbound.support.records import Record, read_arrays
 
 TOLERANCE_BITS = 1.0
 _CURVE_POINTS = 79

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from biasbound.errors import DataError
 from biasbound.laws.families import FAMILIES, fit_family
 from biasbound.laws.fit import LossFit, fit_losses
+from biasbound.support.errors import DataError
 
 CHI_SQUARED, CENSORED = "chi-squared", "chi-squared, censored"
 LAWS = (CHI_SQUARED, CENSORED, *FAMILIES)

@@ -6,8 +6,8 @@ from dataclasses import asdict
 import numpy as np
 
 from biasbound.laws.estimate import count_at, share_bits, share_interval
-from biasbound.pipeline.records import Record
 from biasbound.spaces.rare.tail import RareTail
+from biasbound.support.records import Record
 
 
 def measure(target: float, tail: RareTail, sorted_losses: np.ndarray) -> Record:

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from biasbound.errors import SettingError
 from biasbound.pipeline.context import JobContext
-from biasbound.pipeline.devices import resolve_device
 from biasbound.pipeline.stages.task_file import input_task
 from biasbound.spaces.network.recipe import Recipe
 from biasbound.spaces.rare.training import LatentTraining
+from biasbound.support.devices import resolve_device
+from biasbound.support.errors import SettingError
 from biasbound.tasks.task import Task
 
 

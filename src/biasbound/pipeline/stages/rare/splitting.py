@@ -1,9 +1,9 @@
 """Run the rare-event estimator on the small network and keep its populations' losses."""
 
 from biasbound.pipeline.context import JobContext
-from biasbound.pipeline.records import write_arrays
 from biasbound.pipeline.stages.rare.small_space import small_space
 from biasbound.spaces.rare.estimator import measure_tail
+from biasbound.support.records import write_arrays
 
 _POPULATIONS = "populations.npz"
 

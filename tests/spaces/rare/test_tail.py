@@ -3,8 +3,8 @@ import math
 import numpy as np
 import pytest
 
-from biasbound.errors import SettingError
 from biasbound.spaces.rare.tail import RareTail
+from biasbound.support.errors import SettingError
 
 
 def tail(hits):

@@ -13,7 +13,7 @@ from biasbound.certificates.study.published_recipe import for_unit_inputs, train
 from biasbound.certificates.study.splits import INPUT_LENGTH, Splits
 from biasbound.certificates.study.stable_recipe import soft_threshold, train_stable
 from biasbound.certificates.study.steps import Adam, Schedule
-from biasbound.errors import ConvergenceError, DataError, SettingError
+from biasbound.support.errors import ConvergenceError, DataError, SettingError
 from biasbound.tasks.task import Task
 
 CPU = torch.device("cpu")

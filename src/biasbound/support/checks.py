@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from biasbound.errors import DataError, SettingError
+from biasbound.support.errors import DataError, SettingError
 
 
 def as_array(values: Any, name: str) -> np.ndarray:

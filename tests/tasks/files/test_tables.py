@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from biasbound.errors import BiasboundError, DataError
+from biasbound.support.errors import BiasboundError, DataError
 from biasbound.tasks.files import table
 from biasbound.tasks.files.load import load_files
 from biasbound.tasks.files.numerals import parse_number

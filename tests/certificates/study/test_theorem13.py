@@ -7,7 +7,7 @@ import torch
 
 from biasbound.certificates.network import ReluNetwork
 from biasbound.certificates.study.theorem13 import BABELS, EPSILONS, ROW_NORMS, Theorem13
-from biasbound.errors import DataError, ModelError
+from biasbound.support.errors import DataError, ModelError
 
 
 def case(hidden, points, distance, device="cpu"):

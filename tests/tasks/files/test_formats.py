@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from PIL import Image
 from sklearn.preprocessing import StandardScaler
 
-from biasbound.errors import BiasboundError, DataError, ResourceError
+from biasbound.support.errors import BiasboundError, DataError, ResourceError
 from biasbound.tasks.files import limits
 from biasbound.tasks.files.load import load_files
 from biasbound.tasks.files.prepare import split_mask, standardised

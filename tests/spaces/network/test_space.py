@@ -7,12 +7,12 @@ import pytest
 import torch
 
 from biasbound import NetworkSpace, Task
-from biasbound.errors import DataError, ResourceError, SettingError
 from biasbound.spaces.baseline import constant_loss
 from biasbound.spaces.network import batched, methods, precision
 from biasbound.spaces.network.data import TaskTensors, forward
 from biasbound.spaces.network.recipe import Draw, Recipe
 from biasbound.spaces.network.sparse import load_kernel
+from biasbound.support.errors import DataError, ResourceError, SettingError
 
 SMALL = {"width": 24, "depth": 1, "epochs": 3, "batch_size": 32, "device": "cpu"}
 PATHS = [{}, {"sampler": "plain"}, {"precision": "bfloat16"}]

@@ -10,7 +10,7 @@ from torch.linalg import matrix_norm
 from biasbound.certificates.study.layers import pre_activations
 from biasbound.certificates.study.reduced_norms import ReducedNorms
 from biasbound.certificates.study.sensitivity import LocalSensitivity
-from biasbound.errors import SettingError
+from biasbound.support.errors import SettingError
 
 SEEDS = st.integers(0, 10_000)
 

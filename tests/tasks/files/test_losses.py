@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from biasbound.errors import BiasboundError
+from biasbound.support.errors import BiasboundError
 from biasbound.tasks.files.dialect import TableFormat
 from biasbound.tasks.files.losses import read_losses
 

@@ -8,12 +8,10 @@ import pytest
 from pydantic import ValidationError
 from scipy import stats
 
-from biasbound.errors import SettingError
 from biasbound.pipeline.config.rare import RareConfig
 from biasbound.pipeline.context import JobContext
 from biasbound.pipeline.job import Job
 from biasbound.pipeline.plans.rare import jobs
-from biasbound.pipeline.records import read_arrays
 from biasbound.pipeline.stages.rare import brute_force
 from biasbound.pipeline.stages.rare.comparison import coverage, holds_to
 from biasbound.pipeline.stages.rare.fits import Questions, fit_every_law
@@ -22,6 +20,8 @@ from biasbound.pipeline.stages.rare.small_space import reduced
 from biasbound.pipeline.stages.task_file import TASK_FILE
 from biasbound.report.sheet import fill_sheet
 from biasbound.spaces.rare.tail import RareTail
+from biasbound.support.errors import SettingError
+from biasbound.support.records import read_arrays
 from biasbound.tasks.store import save_task
 from biasbound.tasks.task import Task
 

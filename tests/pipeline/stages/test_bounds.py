@@ -14,18 +14,18 @@ from biasbound.certificates.certify import certify
 from biasbound.certificates.priors import PRIOR_CHOICES
 from biasbound.certificates.study.splits import Splits
 from biasbound.certificates.study.weights_file import read_weights, weights_path, write_weights
-from biasbound.errors import ArtifactError, SettingError
 from biasbound.pipeline.config.run import parse_config
 from biasbound.pipeline.context import RECORD, JobContext
 from biasbound.pipeline.job import Job
 from biasbound.pipeline.plans import bounds
-from biasbound.pipeline.records import read_record
 from biasbound.pipeline.stages.task_file import TASK_FILE
 from biasbound.report.sheet import fill_sheet
+from biasbound.support.errors import ArtifactError, SettingError
+from biasbound.support.records import read_record
 from biasbound.tasks.store import save_task
 from biasbound.tasks.task import Task
 
-TASK = Job("task", "mnist", "biasbound.errors:DataError")
+TASK = Job("task", "mnist", "biasbound.support.errors:DataError")
 PUBLISHED = {"bounds": {"theorem13": {"trained_prior": {"8-8": 1.234}}}}
 SMALL = {
     "oracles": ["global", "sparse", "gradient"],

@@ -5,12 +5,12 @@ import pytest
 import torch
 
 from biasbound import NetworkSpace
-from biasbound.errors import ModelError, SettingError
 from biasbound.spaces.baseline import constant_loss
 from biasbound.spaces.custom import ModelSpace, SampledSpace
 from biasbound.spaces.network.dropout import DropoutSpace
 from biasbound.spaces.network.recipe import Draw
 from biasbound.spaces.zoo.trainer import train_model
+from biasbound.support.errors import ModelError, SettingError
 
 LINEAR = "biasbound.spaces.zoo.linear:build"
 

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from biasbound.errors import DataError, SettingError
 from biasbound.laws.families import FAMILIES, fit_family
+from biasbound.support.errors import DataError, SettingError
 
 TRUTHS = {
     "normal": stats.norm(1, 0.1),

@@ -8,7 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from biasbound.errors import ResourceError, SettingError
+from biasbound.support.errors import ResourceError, SettingError
+from biasbound.support.gpus import visible_gpus
 
 if TYPE_CHECKING:
     import torch
@@ -83,8 +84,6 @@ def _cgroup_limits() -> Iterator[int]:
 
 
 def _warn_of_unusable_gpu() -> None:
-    from biasbound.pipeline.gpus import visible_gpus
-
     if gpus := visible_gpus():
         warnings.warn(
             f"{gpus[0].name} is present, but this build of torch cannot use it; running on the "

@@ -12,11 +12,11 @@ import biasbound as bb
 from biasbound.pipeline.config.run import parse_config
 from biasbound.pipeline.context import JobContext
 from biasbound.pipeline.plans import bits, tasks
-from biasbound.pipeline.records import read_record, write_record
 from biasbound.pipeline.runner import call_entry
 from biasbound.pipeline.stages.bits.histogram import histogram
+from biasbound.support.records import read_record, write_record
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 PUBLISHED = yaml.safe_load((ROOT / "workflow/published.yaml").read_text())
 NETWORK = {"width": 16, "depth": 1, "epochs": 4, "batch_size": 20, "learning_rate": 0.01}
 SCHEDULE = {"alpha_rate": 0.01, "a_rate": 0.01, "batch_size": 50, "group_size": 100, "epochs": 2}

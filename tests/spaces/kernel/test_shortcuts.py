@@ -6,7 +6,6 @@ import torch
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
 
-from biasbound.errors import ResourceError, SettingError
 from biasbound.laws.kernel_law import KernelLaw
 from biasbound.spaces.kernel import plans, screening, spectrum
 from biasbound.spaces.kernel.accuracy import error_bits
@@ -14,6 +13,7 @@ from biasbound.spaces.kernel.cost import exact_memory
 from biasbound.spaces.kernel.gram import Gram
 from biasbound.spaces.kernel.products import PRODUCTS, fastest_cpu_product
 from biasbound.spaces.kernel.space import KernelSpace
+from biasbound.support.errors import ResourceError, SettingError
 from biasbound.tasks.task import Task
 
 

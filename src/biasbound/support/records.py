@@ -7,10 +7,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from biasbound.errors import ArtifactError
-from biasbound.pipeline.atomic import atomic_path, write_text
+from biasbound.support.atomic import atomic_path, write_text
+from biasbound.support.errors import ArtifactError
 
 FORMAT_VERSION = 1
+RECORD = "record.json"  # the result of a job, in its folder
 Record = dict[str, Any]
 
 # Strict JSON has no infinity, and bits can be infinite. A tag keeps the number apart from text.

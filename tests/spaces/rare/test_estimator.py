@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_iris
 
-from biasbound.errors import ResourceError, SettingError
 from biasbound.spaces.network.space import NetworkSpace
 from biasbound.spaces.rare.estimator import rare_tail
 from biasbound.spaces.rare.training import LatentTraining, seeded
+from biasbound.support.errors import ResourceError, SettingError
 from biasbound.tasks.task import Task
 
 SMALL = {"bits": 4, "chains": 8, "moves": 2, "repeats": 4}

@@ -4,11 +4,11 @@ import torch
 from torch import nn
 
 from biasbound import Task
-from biasbound.errors import ModelError, SettingError
 from biasbound.spaces.baseline import constant_loss
 from biasbound.spaces.network.state import true_float32
 from biasbound.spaces.zoo import lenet, prototypical
 from biasbound.spaces.zoo.trainer import train_model
+from biasbound.support.errors import ModelError, SettingError
 
 
 def zoo(name):

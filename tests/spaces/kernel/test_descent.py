@@ -3,12 +3,12 @@ import pytest
 import torch
 from sklearn.metrics.pairwise import rbf_kernel
 
-from biasbound.errors import ArtifactError, ConvergenceError, ResourceError, SettingError
 from biasbound.laws.kernel_law import KernelLaw
-from biasbound.pipeline.records import write_arrays
 from biasbound.spaces.kernel.cost import descent_memory
 from biasbound.spaces.kernel.descent import DescentSolver
 from biasbound.spaces.kernel.descent_state import DescentState
+from biasbound.support.errors import ArtifactError, ConvergenceError, ResourceError, SettingError
+from biasbound.support.records import write_arrays
 from biasbound.tasks.task import Task
 
 QUICK = {"epochs": 6, "batch_size": 16, "alpha_rate": 1e-2, "a_rate": 3e-3}

@@ -1,0 +1,34 @@
+"""Import paths of earlier releases, which lead to where their code is now."""
+
+import sys
+from importlib import import_module
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+# Old module: new module, both within `biasbound`.
+MOVED = {
+    "checks": "support.checks",
+    "errors": "support.errors",
+    "pipeline.atomic": "support.atomic",
+    "pipeline.devices": "support.devices",
+    "pipeline.gpus": "support.gpus",
+    "pipeline.records": "support.records",
+    "progress": "support.progress",
+}
+_PREFIX = "biasbound."
+
+
+class MovedModules:
+    """An import hook that comes last, so it is asked only for modules that have no file."""
+
+    def find_spec(self, name: str, *_: Any, **__: Any) -> ModuleSpec | None:
+        is_moved = name.startswith(_PREFIX) and name.removeprefix(_PREFIX) in MOVED
+        return ModuleSpec(name, self) if is_moved else None  # type: ignore[arg-type]
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        old = module.__name__
+        sys.modules[old] = import_module(_PREFIX + MOVED[old.removeprefix(_PREFIX)])
