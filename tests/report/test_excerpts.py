@@ -1,19 +1,18 @@
 import pytest
 
-from biasbound.pipeline.context import JobContext
 from biasbound.report.comparison import draw as draw_comparison
 from biasbound.report.excerpts import refreshed
-from biasbound.report.sheet import fill_sheet
+from biasbound.report.sheet import draw_report
 from biasbound.report.table import Table, number
 from biasbound.support.errors import ArtifactError
+from biasbound.support.records import RECORD, read_record
 
 
 def draw_bits(folder, mnist):
     rows = [["MNIST", number(mnist), "x"], ["SVHN", "not run", "x"]]
     table = Table("", ["Task", "Bits, exact", "Kind"], rows, ["A note."], ["Task"], ["Bits, exact"])
-    job = JobContext("draw", folder / "sheet", {})
-    fill_sheet(job, lambda sheet: sheet.table("bits", table))
-    return job
+    draw_report(lambda sheet: sheet.table("bits", table), folder / "sheet", {}, {})
+    return folder / "sheet"
 
 
 def test_a_stale_figure_is_rewritten(tmp_path):
@@ -41,9 +40,8 @@ def test_an_address_must_name_one_cell(tmp_path, address):
 
 def test_a_run_is_compared_with_the_reference_where_both_have_a_number(tmp_path):
     theirs, ours = draw_bits(tmp_path / "reference", 200), draw_bits(tmp_path / "run", 50)
-    inputs = {"report/ours": ours.folder}
-    (item,) = JobContext("", tmp_path, {}, {"theirs": theirs.folder}).record("theirs")["items"]
-    job = JobContext("draw", tmp_path / "out", {"reference": {"bits": item["compared"]}}, inputs)
-    fill_sheet(job, draw_comparison)
-    lines = (job.folder / "comparison.csv").read_text().splitlines()
+    (item,) = read_record(theirs / RECORD)["items"]
+    settings = {"reference": {"bits": item["compared"]}}
+    draw_report(draw_comparison, tmp_path / "out", settings, {"report/ours": ours})
+    lines = (tmp_path / "out/comparison.csv").read_text().splitlines()
     assert lines[1:] == ['bits,MNIST,"Bits, exact",50,200,0.25']

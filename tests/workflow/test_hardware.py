@@ -58,7 +58,7 @@ def three_gpus(tmp_path, monkeypatch):
 
 
 def watch_networks(project, execution, **environment):
-    (project / "src/biasbound/pipeline/stages/bits/networks.py").write_text(WATCHED_STAGE)
+    (project / "src/biasbound/pipeline/stages/networks.py").write_text(WATCHED_STAGE)
     shutil.rmtree(project / "data/private/networks")
     project.settings = {"execution": {"networks_per_job": 2, **execution}}
     project.environment.update(environment)

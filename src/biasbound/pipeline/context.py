@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from biasbound.support.records import RECORD, Record, read_record, write_record
+from biasbound.support.records import RECORD, RecordReader, write_record
 
 
 @dataclass(frozen=True)
-class JobContext:
+class JobContext(RecordReader):
     """After an interrupted attempt on the same inputs, `folder` still holds what that wrote."""
 
     rule: str
@@ -23,15 +23,6 @@ class JobContext:
     part: range | None = None
     other_parts: tuple[Path, ...] = ()  # folders of the same work, divided in another way
 
-    def record(self, label: str) -> Record:
-        return read_record(self.inputs[label] / RECORD)
-
-    def records(self, group: str) -> dict[str, Record]:
-        """The records of the inputs labelled "`group`/NAME", by NAME, in the plan's order."""
-        prefix = f"{group}/"
-        labels = (label for label in self.inputs if label.startswith(prefix))
-        return {label.removeprefix(prefix): self.record(label) for label in labels}
-
-    def write(self, content: Mapping[str, Any]) -> None:
-        """The job's result. Keep it small, and free of timings, which belong to the receipt."""
+    def write(self, content: Any) -> None:
+        """The job's result, a dataclass or a mapping. Timings belong to the receipt, not here."""
         write_record(self.folder / RECORD, self.rule, content)

@@ -52,9 +52,9 @@ def run_order(folder: Path, threads: int, memory_mb: int) -> None:
 def call_entry(entry: str, job: JobContext, is_report: bool) -> None:
     function = pkgutil.resolve_name(entry)
     if is_report:
-        from biasbound.report.sheet import fill_sheet
+        from biasbound.report.sheet import draw_report
 
-        fill_sheet(job, function)
+        draw_report(function, job.folder, job.settings, job.inputs)
     else:
         function(job)
 

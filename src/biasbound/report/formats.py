@@ -5,7 +5,8 @@ import io
 import re
 import textwrap
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 from biasbound.report.table import Table, as_cell
 
@@ -46,6 +47,16 @@ def as_csv(table: Table, label: str = "") -> str:
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(map(_defused, line) for line in lines)
     return text.getvalue()
+
+
+def as_tidy_csv(columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> str:
+    """`None`, NaN and a column that a row lacks are empty."""
+    import pandas as pd  # late, since it is slow to load and most reports do without
+
+    values = [[_defused(row.get(column)) for column in columns] for row in rows]
+    # As objects, so that a column of whole numbers with gaps stays whole.
+    frame = pd.DataFrame(values, columns=list(columns), dtype=object)
+    return frame.to_csv(index=False, lineterminator="\n")
 
 
 def as_markdown(table: Table, label: str = "") -> str:

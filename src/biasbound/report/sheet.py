@@ -1,70 +1,128 @@
 """The folder that one report fills with tables and figures."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
 
 from matplotlib.figure import Figure
 
-from biasbound.pipeline.context import JobContext
-from biasbound.report.formats import as_csv, as_latex, as_markdown, numeric_columns
-from biasbound.report.style import save_figure, stamp, styled
+from biasbound.report.formats import as_csv, as_latex, as_markdown, as_tidy_csv, numeric_columns
+from biasbound.report.records.sheet import (
+    ComparedCell,
+    DataItem,
+    FigureItem,
+    Item,
+    SheetRecord,
+    TableItem,
+)
+from biasbound.report.style import panels, save_figure, stamp, styled
 from biasbound.report.table import Cell, Table, as_cell
 from biasbound.support.atomic import write_text
+from biasbound.support.errors import ArtifactError, SettingError
+from biasbound.support.records import RECORD, RecordReader, typed, write_record
+
+T = TypeVar("T")
+_FIGURE_SUFFIXES = (".pdf", ".png")
+_NOTHING_TO_DRAW = "This run's results leave nothing to draw here."
 
 
-class Sheet:
+class Sheet(RecordReader):
     """A report is `draw(sheet)`: it reads `settings` and records, and adds tables and figures.
 
     It reads nothing else, so that `replot` can redraw it from the records alone.
     """
 
-    def __init__(self, job: JobContext) -> None:
-        self.settings, self.record, self.records = job.settings, job.record, job.records
-        self._folder = job.folder
-        self._label: str = job.settings.get("label", "")
-        self._items: list[dict[str, Any]] = []
+    def __init__(
+        self, folder: Path, settings: Mapping[str, Any], inputs: Mapping[str, Path]
+    ) -> None:
+        self.folder, self.settings = Path(folder), settings
+        self.inputs = {label: Path(source) for label, source in inputs.items()}
+        self.label: str = settings.get("label", "")
+        self.items: list[Item] = []
+        self.files: set[str] = set()
+
+    def settings_as(self, kind: type[T]) -> T:
+        return typed(kind, dict(self.settings), "what the report was given", SettingError)
 
     def table(self, name: str, table: Table) -> None:
         for suffix, write in ((".csv", as_csv), (".md", as_markdown), (".tex", as_latex)):
-            write_text(self._folder / f"{name}{suffix}", write(table, self._label))
+            write_text(self._path(name, suffix), write(table, self.label))
         rows = [[as_cell(cell) for cell in row] for row in table.rows]
-        self._items.append(
-            {
-                "kind": "table",
-                "name": name,
-                **{key: getattr(table, key) for key in ("caption", "columns", "notes")},
-                "rows": [[cell.text for cell in row] for row in rows],
-                "numeric": numeric_columns(table),
-                "compared": _compared_cells(table, rows),
-            }
+        self.items.append(
+            TableItem(
+                name=name,
+                caption=table.caption,
+                columns=list(table.columns),
+                notes=list(table.notes),
+                rows=[[cell.text for cell in row] for row in rows],
+                numeric=numeric_columns(table),
+                compared=_compared_cells(table, rows),
+            )
         )
 
     def figure(self, name: str, figure: Figure, caption: str) -> None:
-        if self._label:
-            stamp(figure, self._label)
-        for suffix in (".pdf", ".png"):
-            save_figure(figure, self._folder / f"{name}{suffix}")
-        self._items.append({"kind": "figure", "name": name, "caption": caption})
+        if self.label:
+            stamp(figure, self.label)
+        for suffix in _FIGURE_SUFFIXES:
+            save_figure(figure, self._path(name, suffix))
+        self.items.append(FigureItem(name=name, caption=caption))
+
+    def data(
+        self, name: str, columns: Sequence[str], rows: Iterable[Mapping[str, Any]], caption: str
+    ) -> None:
+        """A CSV file of raw numbers. A column that a row lacks is empty there."""
+        write_text(self._path(name, ".csv"), as_tidy_csv(columns, rows))
+        self.items.append(DataItem(name=name, caption=caption, columns=list(columns)))
+
+    def _path(self, name: str, suffix: str) -> Path:
+        self.files.add(name + suffix)
+        return self.folder / (name + suffix)
 
 
-def _compared_cells(table: Table, rows: list[list[Cell]]) -> list[dict[str, Any]]:
-    named = [dict(zip(table.columns, row, strict=True)) for row in rows]
-    return [
-        {
-            "row": ", ".join(row[key].text for key in table.keys),
-            "column": column,
-            "text": row[column].text,
-            "value": row[column].value,
-        }
-        for row in named
-        for column in table.compared
-        if row[column].value is not None
-    ]
+def draw_report(
+    draw: Callable[[Sheet], None],
+    folder: Path,
+    settings: Mapping[str, Any],
+    inputs: Mapping[str, Path],
+    expected: Iterable[str | Path] = (),
+) -> None:
+    """Run a report, and write its own record, which lists what it drew.
 
-
-def fill_sheet(job: JobContext, draw: Callable[[Sheet], None]) -> None:
-    """Run a report. Its own record lists what it drew, with the captions."""
-    sheet = Sheet(job)
+    Args:
+        draw: The report.
+        folder: Where its files go.
+        settings: Its settings. A `label` is printed on every table and figure.
+        inputs: Folders that hold a record, by label.
+        expected: The names of the files that its rule declares. A figure among them that the data
+            left nothing to draw for gets a placeholder. Any other that is missing is an error.
+    """
+    sheet = Sheet(folder, settings, inputs)
     with styled():
         draw(sheet)
-    job.write({"label": sheet._label, "items": sheet._items})
+        missing = [Path(file) for file in expected if Path(file).name not in {*sheet.files, RECORD}]
+        if absent := [file.name for file in missing if file.suffix not in _FIGURE_SUFFIXES]:
+            raise ArtifactError(
+                f"the report in {folder} did not write {', '.join(absent)}, which its rule declares"
+            )
+        for name in dict.fromkeys(file.stem for file in missing):
+            sheet.figure(name, _placeholder(), _NOTHING_TO_DRAW)
+    write_record(sheet.folder / RECORD, "draw", SheetRecord(sheet.label, sheet.items))
+
+
+def _placeholder() -> Figure:
+    figure, (panel,) = panels(height=1.2)
+    panel.set_axis_off()
+    panel.text(0.5, 0.5, _NOTHING_TO_DRAW, ha="center", transform=panel.transAxes)
+    return figure
+
+
+def _compared_cells(table: Table, rows: list[list[Cell]]) -> list[ComparedCell]:
+    named = [dict(zip(table.columns, row, strict=True)) for row in rows]
+    return [
+        ComparedCell(
+            ", ".join(row[key].text for key in table.keys), column, row[column].text, value
+        )
+        for row in named
+        for column in table.compared
+        if (value := row[column].value) is not None
+    ]

@@ -13,7 +13,7 @@ from biasbound.pipeline.config.run import parse_config
 from biasbound.pipeline.context import JobContext
 from biasbound.pipeline.plans import bits, tasks
 from biasbound.pipeline.runner import call_entry
-from biasbound.pipeline.stages.bits.histogram import histogram
+from biasbound.pipeline.stages.histogram import histogram
 from biasbound.support.records import read_record, write_record
 
 ROOT = Path(__file__).parents[3]

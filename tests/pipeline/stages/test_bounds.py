@@ -2,7 +2,6 @@
 
 import csv
 import json
-from importlib import import_module
 
 import numpy as np
 import pytest
@@ -15,13 +14,13 @@ from biasbound.certificates.priors import PRIOR_CHOICES
 from biasbound.certificates.study.splits import Splits
 from biasbound.certificates.study.weights_file import read_weights, weights_path, write_weights
 from biasbound.pipeline.config.run import parse_config
-from biasbound.pipeline.context import RECORD, JobContext
+from biasbound.pipeline.context import JobContext
 from biasbound.pipeline.job import Job
 from biasbound.pipeline.plans import bounds
+from biasbound.pipeline.runner import call_entry
 from biasbound.pipeline.stages.task_file import TASK_FILE
-from biasbound.report.sheet import fill_sheet
 from biasbound.support.errors import ArtifactError, SettingError
-from biasbound.support.records import read_record
+from biasbound.support.records import RECORD, read_record
 from biasbound.tasks.store import save_task
 from biasbound.tasks.task import Task
 
@@ -57,9 +56,7 @@ def run(job, root, device="cpu"):
     if not folder.exists():
         inputs = {label: run(source, root, device) for label, source in job.inputs.items()}
         context = JobContext(job.rule, folder, json.loads(json.dumps(job.settings)), inputs, device)
-        module, name = job.entry.split(":")
-        entry = getattr(import_module(module), name)
-        fill_sheet(context, entry) if job.targets else entry(context)
+        call_entry(job.entry, context, bool(job.targets))
     return folder
 
 

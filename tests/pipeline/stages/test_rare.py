@@ -18,7 +18,7 @@ from biasbound.pipeline.stages.rare.fits import Questions, fit_every_law
 from biasbound.pipeline.stages.rare.measured import measure
 from biasbound.pipeline.stages.rare.small_space import reduced
 from biasbound.pipeline.stages.task_file import TASK_FILE
-from biasbound.report.sheet import fill_sheet
+from biasbound.report.sheet import draw_report
 from biasbound.spaces.rare.tail import RareTail
 from biasbound.support.errors import SettingError
 from biasbound.support.records import read_arrays
@@ -58,7 +58,8 @@ def test_the_topic_runs_and_admits_a_depth_that_it_missed(tmp_path, device):
     comparison = report.inputs["comparison"]
     for job in (*comparison.inputs.values(), comparison):
         entry(job)(context(job, tmp_path, device))
-    fill_sheet(drawing := context(report, tmp_path), entry(report))
+    drawing = context(report, tmp_path)
+    draw_report(entry(report), drawing.folder, drawing.settings, drawing.inputs)
     record = drawing.record("comparison")
     assert [row["depth"] for row in record["rows"]] == [3]
     assert record["rows"][0]["estimator"]["bits"] >= 3

@@ -1,7 +1,7 @@
 """The paper's Algorithm 1: the kernel space by gradient descent."""
 
 from biasbound.pipeline.context import JobContext
-from biasbound.pipeline.stages.bits.kernel_setup import capped_task, kernel_arguments
+from biasbound.pipeline.stages.kernel_setup import capped_task, kernel_arguments
 from biasbound.spaces.kernel.descent import DescentSolver
 from biasbound.support.errors import ConvergenceError
 

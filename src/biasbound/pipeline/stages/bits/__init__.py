@@ -1,1 +1,0 @@
-"""Stages that measure inductive bias."""

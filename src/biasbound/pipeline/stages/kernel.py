@@ -1,0 +1,19 @@
+"""The kernel space, solved exactly."""
+
+from biasbound.pipeline.context import JobContext
+from biasbound.pipeline.stages.kernel_setup import capped_task, kernel_arguments
+from biasbound.spaces.kernel.space import KernelSpace
+
+
+def law(job: JobContext) -> None:
+    """The exact loss law of the kernel space."""
+    task = capped_task(job)
+    job.write(KernelSpace(**kernel_arguments(job, task)).loss_law(task).to_record())
+
+
+def curve(job: JobContext) -> None:
+    """The exact loss law at several numbers of training points."""
+    task = capped_task(job)
+    sizes = sorted({max(1, round(share * task.n_train)) for share in [*job.settings["shares"], 1]})
+    laws = KernelSpace(**kernel_arguments(job, task)).loss_laws(task, sizes)
+    job.write({"sizes": sizes, "laws": [law.to_record() for law in laws]})
