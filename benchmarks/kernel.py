@@ -20,8 +20,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from biasbound.laws.kernel_law import KernelLaw
-from biasbound.spaces.kernel.accuracy import error_bits
+from biasbound.laws.kernel_law import KernelLaw, error_bits
 from biasbound.spaces.kernel.descent import DescentSolver
 from biasbound.spaces.kernel.space import KernelSpace
 from biasbound.support.devices import describe_device, resolve_device

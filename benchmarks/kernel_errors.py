@@ -4,7 +4,7 @@ import argparse
 
 import numpy as np
 
-from biasbound.spaces.kernel.accuracy import error_bits
+from biasbound.laws.kernel_law import error_bits
 from biasbound.spaces.kernel.space import KernelSpace
 from biasbound.tasks.task import Task
 

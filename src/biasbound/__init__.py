@@ -11,6 +11,7 @@ from biasbound.support.moved import MovedModules
 
 if TYPE_CHECKING:
     from biasbound.certificates.certify import certify as certify
+    from biasbound.laws.estimate import Estimate as Estimate
     from biasbound.laws.fit import fit_losses as fit_losses
     from biasbound.laws.generalized_chi2 import GeneralizedChi2 as GeneralizedChi2
     from biasbound.spaces.custom import ModelSpace as ModelSpace
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
     from biasbound.spaces.network.dropout import DropoutSpace as DropoutSpace
     from biasbound.spaces.network.space import NetworkSpace as NetworkSpace
     from biasbound.spaces.rare.estimator import rare_tail as rare_tail
+    from biasbound.spaces.space import MonteCarloSpace as MonteCarloSpace
+    from biasbound.spaces.space import Space as Space
     from biasbound.support.errors import BiasboundError as BiasboundError
     from biasbound.tasks.registry import load_task as load_task
     from biasbound.tasks.task import Task as Task
@@ -28,11 +31,14 @@ __version__ = "0.1.0"
 _HOMES = {
     "BiasboundError": "support.errors",
     "DropoutSpace": "spaces.network.dropout",
+    "Estimate": "laws.estimate",
     "GeneralizedChi2": "laws.generalized_chi2",
     "KernelSpace": "spaces.kernel.space",
     "ModelSpace": "spaces.custom",
+    "MonteCarloSpace": "spaces.space",
     "NetworkSpace": "spaces.network.space",
     "SampledSpace": "spaces.custom",
+    "Space": "spaces.space",
     "Task": "tasks.task",
     "certify": "certificates.certify",
     "fit_losses": "laws.fit",

@@ -35,6 +35,7 @@ def test_kernel_bits_are_the_librarys(command, device):
         assert record["bits"] == pytest.approx(law.bits(record["target"]), rel=1e-12)
         assert record["bits_per_test_point"] == record["bits"] / 10
         assert (record["method"], record["mean_loss"]) == ("exact", pytest.approx(law.mean))
+        assert record["resolved"] is True
 
 
 def test_network_bits_are_the_librarys(command, device):
@@ -54,6 +55,20 @@ def test_infinite_bits_are_null_with_a_reason(command):
     assert record["bits"] is record["bits_per_test_point"] is None
     assert "No hypothesis has a loss under 1" in record["reason"]
     assert "infinite bits" in command("bits clash.npz --target 0.01").out
+
+
+def test_an_unresolved_value_is_neither_the_headline_nor_plotted(command, monkeypatch):
+    x, y = np.random.default_rng(0).normal(size=(2, 60, 1))
+    np.savez("line.npz", x_train=x[:40], y_train=y[:40], x_test=x[40:], y_test=y[40:])
+    (record,) = command("bits line.npz --target 0.5 --json").records
+    assert (record["resolved"], record["solver_error"], record["bits"] > 0) == (False, None, True)
+    drawn = []
+    monkeypatch.setattr("biasbound.report.style.save_figure", lambda made, _: drawn.append(made))
+    outcome = command("bits line.npz --target 0.5 --plot line.png")
+    assert (outcome.status, "Target 0.5: unresolved\n" in outcome.out) == (0, True)
+    curve, points = drawn[0].axes[1].lines
+    assert np.isnan(curve.get_ydata()[curve.get_xdata() <= 0.5]).all()
+    assert not len(points.get_xdata())
 
 
 def test_tail_is_the_librarys_fit(command):

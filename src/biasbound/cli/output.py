@@ -31,6 +31,15 @@ def aligned(facts: Mapping[str, str]) -> str:
     return "\n".join(f"{name:<{width}}  {fact}" for name, fact in facts.items())
 
 
+def figures(bits: float) -> str:
+    """Four significant figures, and all whole bits up to a thousand million."""
+    return f"{bits:,.0f}" if 1000 <= bits < 1e9 else f"{bits:.4g}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def _strict(value: Any) -> Any:
     if hasattr(value, "tolist"):
         value = value.tolist()

@@ -1,47 +1,17 @@
-"""Measured bits, and how `bits` and `tail` show them: as text, as JSON or in a figure."""
+"""How `bits` and `tail` show what they measured: as text, as JSON or in a figure."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
-import numpy as np
-
-from biasbound.cli.output import aligned, print_json, remark, say
+from biasbound.cli.measure import Measured
+from biasbound.cli.output import aligned, figures, print_json, remark, say
+from biasbound.laws.estimate import Estimate
 from biasbound.support.checks import positive_number
 from biasbound.support.errors import SettingError
-from biasbound.tasks.task import Task
 
 _FIGURE_SUFFIXES = (".png", ".pdf", ".svg")
-
-
-@dataclass
-class Answer:
-    """The bits at one target. Where they are not finite, `reason` says why."""
-
-    target: float
-    bits: float
-    reason: str | None
-    interval: tuple[float, float] | None
-    explanation: list[str]
-    warnings: list[str]
-    record: dict[str, Any]
-
-
-@dataclass
-class Measured:
-    """`facts` are for people and `record` for programs; both hold at every target."""
-
-    answers: list[Answer]
-    facts: dict[str, str]
-    record: dict[str, Any]
-    bits_at: Callable[[float], float]
-    log_density: Callable[[np.ndarray], np.ndarray] | None
-    span: Callable[[], tuple[float, float]]
-    sample: np.ndarray = field(default_factory=lambda: np.empty(0))
-    name: str = ""
-    n_test: int | None = None
 
 
 def check_request(targets: Sequence[float], plot: Path | None) -> None:
@@ -59,27 +29,15 @@ def check_request(targets: Sequence[float], plot: Path | None) -> None:
         raise SettingError(f"--plot {plot} cannot be written: {existing} is not a folder")
 
 
-def of_task(measured: Measured, task: Task) -> Measured:
-    measured.name, measured.n_test = task.name, task.n_test
-    sizes = {name: getattr(task, name) for name in ("n_train", "n_test", "features", "outputs")}
-    measured.record |= {"task": task.name, "kind": task.kind, **sizes, "notes": task.notes}
-    summary = (
-        f"{task.name}: {task.kind}, {task.n_train:,} training and {task.n_test:,} test points, "
-        f"{counted(task.features, 'feature')}, {counted(task.outputs, 'output')}"
-    )
-    measured.facts = {"Task": summary, **measured.facts}
-    return measured
-
-
 def present(measured: Measured, as_json: bool, plot: Path | None) -> None:
     """The numbers come before the figure, so that a failure to write it loses nothing."""
-    warnings = (warning for answer in measured.answers for warning in answer.warnings)
+    warnings = (warning for estimate in measured.estimates for warning in estimate.warnings)
     remark("warning", dict.fromkeys(warnings))
     if as_json:
-        for answer in measured.answers:
-            print_json(_record(answer, measured))
+        for estimate in measured.estimates:
+            print_json(_record(estimate, measured))
     else:
-        paragraphs = [_paragraph(answer, measured.n_test) for answer in measured.answers]
+        paragraphs = [_paragraph(estimate, measured.n_test) for estimate in measured.estimates]
         say("\n\n".join([aligned(measured.facts), *paragraphs]))
     if plot is not None:
         from biasbound.cli.plot import draw
@@ -88,30 +46,60 @@ def present(measured: Measured, as_json: bool, plot: Path | None) -> None:
         remark("note", [f"The figure is in {plot}."])
 
 
-def figures(bits: float) -> str:
-    """Four significant figures, and all whole bits up to a thousand million."""
-    return f"{bits:,.0f}" if 1000 <= bits < 1e9 else f"{bits:.4g}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def _record(answer: Answer, measured: Measured) -> dict[str, Any]:
-    record: dict[str, Any] = {"target": answer.target, "bits": answer.bits}
-    if answer.reason:
-        record["reason"] = answer.reason
+def _record(estimate: Estimate, measured: Measured) -> dict[str, Any]:
+    record: dict[str, Any] = {"target": estimate.target, "bits": estimate.bits}
+    if estimate.reason:
+        record["reason"] = estimate.reason
     if measured.n_test:
-        record["bits_per_test_point"] = answer.bits / measured.n_test
-    record["interval"] = answer.interval
-    return record | answer.record | measured.record | {"warnings": answer.warnings}
-
-
-def _paragraph(answer: Answer, n_test: int | None) -> str:
-    if answer.reason:
-        headline = "infinite bits" if math.isinf(answer.bits) else "no estimate"
+        record["bits_per_test_point"] = estimate.bits / measured.n_test
+    record["resolved"] = estimate.is_resolved
+    if estimate.method == "exact":
+        record |= {"interval": None, "solver_error": estimate.solver_error}
     else:
-        each = f", {figures(answer.bits / n_test)} per test point" if n_test else ""
-        headline = f"{figures(answer.bits)} bits{each}"
-    lines = filter(None, [answer.reason, *answer.explanation])
-    return "\n  ".join([f"Target {answer.target:g}: {headline}", *lines])
+        record["interval"] = estimate.low, estimate.high
+        record |= {key: getattr(estimate, key) for key in ("extrapolated", "count", "count_bits")}
+    return record | {"method": estimate.method} | measured.record | {"warnings": estimate.warnings}
+
+
+def _paragraph(estimate: Estimate, n_test: int | None) -> str:
+    explain = _explain_exact if estimate.method == "exact" else _explain_sampled
+    lines = [f"Target {estimate.target:g}: {_headline(estimate, n_test)}", *explain(estimate)]
+    return "\n  ".join(filter(None, lines))
+
+
+def _headline(estimate: Estimate, n_test: int | None) -> str:
+    if not estimate.is_resolved:
+        return "unresolved"
+    if estimate.reason:
+        return "infinite bits" if math.isinf(estimate.bits) else "no estimate"
+    each = f", {figures(estimate.bits / n_test)} per test point" if n_test else ""
+    return f"{figures(estimate.bits)} bits{each}"
+
+
+def _explain_exact(estimate: Estimate) -> list[str | None]:
+    if not estimate.is_resolved:
+        found = "infinite" if math.isinf(estimate.bits) else figures(estimate.bits)
+        return [f"The solver gives {found} bits, but cannot say how large its error is."]
+    error = estimate.solver_error or 0.0
+    size = "under 0.01" if error < 0.01 else f"{error:,.0f}" if error > 10 else f"{error:.2g}"
+    return [
+        estimate.reason,
+        f"No sampling, so no interval. The solver's estimated error is {size} bits.",
+    ]
+
+
+def _explain_sampled(estimate: Estimate) -> list[str | None]:
+    low, high, count_bits = (
+        figures(cast(float, bits)) for bits in (estimate.low, estimate.high, estimate.count_bits)
+    )
+    is_fitted = estimate.method == "fit"
+    condition = ", if the losses follow that law" if is_fitted else ""
+    as_bits = f", which is {count_bits} bits" if estimate.count else ""
+    lines = [
+        estimate.reason,
+        f"95% interval: {low} to {high} bits{condition}.",
+        f"{estimate.count:,} of {estimate.sample_size:,} losses reach the target{as_bits}.",
+    ]
+    if estimate.extrapolated and is_fitted:
+        lines.append("The target lies outside the sampled losses: this is an extrapolation.")
+    return lines

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Protocol, runtime_checkable
 
 import numpy as np
 from scipy.special import betaincinv
@@ -18,8 +18,8 @@ class Estimate:
     Attributes:
         target: The test loss, or the accuracy, to be reached.
         bits: Infinite where the target cannot be reached, and NaN where there is no figure.
-        low, high: The ends of a 95% interval; `None` for an exact law. A fit's interval holds
-            only if the losses follow the fitted family.
+        low, high: The ends of a 95% interval; `None` for an exact law or a simulation. A fit's
+            interval holds only if the losses follow the fitted family.
         extrapolated: Whether the target lies outside the range of the sampled losses.
         count, sample_size: So many of so many sampled losses are at or under the target.
         count_bits: -log2(count / sample_size).
@@ -48,6 +48,25 @@ class Estimate:
     def is_resolved(self) -> bool:
         """False where rounding may decide the bits. Such a figure is never shown as a result."""
         return self.solver_error is None or math.isfinite(self.solver_error)
+
+
+@runtime_checkable
+class LossLaw(Protocol):
+    """The law of a random hypothesis's test loss, as far as bits need it."""
+
+    def bits(self, target: float) -> float:
+        """-log2 P(loss <= target).
+
+        Args:
+            target: The test loss to be reached.
+        """
+
+    def estimate(self, target: float) -> Estimate:
+        """The bits, with what a reader needs to judge them.
+
+        Args:
+            target: The test loss to be reached.
+        """
 
 
 def share_bits(count: float, total: int) -> float:

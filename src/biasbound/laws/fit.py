@@ -16,6 +16,9 @@ from biasbound.support.errors import DataError, SettingError
 
 METHODS = ("mle", "moments")
 MINIMUM_LOSSES = 6
+BEYOND_THE_FIT = (
+    "The target is too far below the losses for the fitted law to give it a probability."
+)
 
 _SMALLEST_SPREAD = 1e-6  # of the losses, relative to their size
 _POOR_FIT = 1.1  # near the 1% point of Stephens' statistic for a gamma law with fitted parameters
@@ -87,10 +90,10 @@ class LossFit(GeneralizedChi2):
     def estimate(self, target: float) -> Estimate:
         """The bits at `target` with their interval, the plain count and any warnings."""
         low, high = self.interval(target)
-        count, size = count_at(self.losses, target), len(self.losses)
+        bits, count, size = self.bits(target), count_at(self.losses, target), len(self.losses)
         return Estimate(
             target=float(target),
-            bits=self.bits(target),
+            bits=bits,
             low=low,
             high=high,
             extrapolated=not self.losses[0] <= target <= self.losses[-1],
@@ -98,6 +101,7 @@ class LossFit(GeneralizedChi2):
             count_bits=share_bits(count, size),
             sample_size=size,
             warnings=tuple(self._warnings(target)),
+            reason=None if math.isfinite(bits) else BEYOND_THE_FIT,
         )
 
     def leave_one_out(self, target: float) -> tuple[float, float]:

@@ -12,7 +12,8 @@ from scipy.special import ndtri, ndtri_exp
 
 from biasbound.laws.contour import Inversion
 from biasbound.laws.density import ncx2_logpdf
-from biasbound.support.checks import as_array, finite_array, whole_number
+from biasbound.laws.estimate import Estimate
+from biasbound.support.checks import as_array, finite_array, positive_number, whole_number
 from biasbound.support.errors import DataError, SettingError
 
 _DRAWS_PER_CHUNK = 1_000_000
@@ -73,6 +74,17 @@ class GeneralizedChi2:
     def bits(self, target: Any) -> Any:
         """-log2 P(Q <= target)."""
         return _elementwise(lambda point: 0.0 - self.logcdf(point) / math.log(2), target, "target")
+
+    def estimate(self, target: float) -> Estimate:
+        """The exact bits at one target.
+
+        Args:
+            target: The test loss to be reached.
+        """
+        target = positive_number(target, "target", allow_zero=True)
+        bits = GeneralizedChi2.bits(self, target)  # a subclass's warning belongs in the estimate
+        reason = f"The law gives a loss of {target:.6g} or less no probability."
+        return Estimate(target, bits, method="exact", reason=reason if math.isinf(bits) else None)
 
     def normal_score(self, x: Any) -> Any:
         """The z with Phi(z) = P(Q <= x), which keeps its digits in both tails."""

@@ -1,17 +1,25 @@
 """The exact law of the test loss of a Gaussian process hypothesis."""
 
 import math
+import warnings
 from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from biasbound.laws.error_curve import ErrorCurve
+from biasbound.laws.estimate import Estimate
 from biasbound.laws.generalized_chi2 import GeneralizedChi2, non_negative
-from biasbound.support.checks import finite_array, positive_number, whole_number
-from biasbound.support.errors import ArtifactError, DataError
+from biasbound.support.checks import as_array, finite_array, positive_number, whole_number
+from biasbound.support.errors import ArtifactError, DataError, SettingError
 
 # An eigenvalue this far under its squared residual adds a constant, to any precision.
 _NEGLIGIBLE = 1e-100
+_FIRST_ORDER = 0.25
+# Jitter that leaves more than this share of the target unfitted has smoothed away real structure.
+_MISFIT = 1e-4
 
 
 class KernelLaw(GeneralizedChi2):
@@ -57,10 +65,31 @@ class KernelLaw(GeneralizedChi2):
         """The loss that every hypothesis has in the directions where all of them agree."""
         return self.offset
 
+    def estimate(self, target: float) -> Estimate:
+        """The exact bits, with the solver's warnings, and its error if it estimated that.
+
+        Args:
+            target: The test loss to be reached.
+        """
+        estimate = super().estimate(target)
+        error = error_bits(self, estimate.target) if "error" in self.details else None
+        cautions = list(self.details.get("warnings", ()))
+        if error == math.inf:
+            cautions.append(
+                f"The target {target:g} is too small for the solver to resolve, so rounding may "
+                "decide its bits. Raise the target or the noise."
+            )
+        return replace(
+            estimate,
+            warnings=tuple(cautions),
+            solver_error=error,
+            reason=self.infinite_reason(target) or estimate.reason,
+        )
+
     def infinite_reason(self, target: float) -> str | None:
         """Why no hypothesis reaches `target`, or None if the bits are finite."""
         target = positive_number(target, "target", allow_zero=True)
-        if target > self.floor or math.isfinite(self.bits(target)):
+        if target > self.floor or math.isfinite(self.logcdf(target)):
             return None
         if self.floor == 0:
             return "A loss of exactly 0 has probability zero: choose a target above 0."
@@ -86,3 +115,63 @@ class KernelLaw(GeneralizedChi2):
             return cls(*spectrum, record["outputs"], record["details"])
         except KeyError as error:
             raise ArtifactError(f"the record of a kernel law lacks {error}") from None
+
+
+class UnresolvedWarning(UserWarning):
+    """Rounding or jitter, not the task, may decide the bits at this target."""
+
+
+class SolvedLaw(KernelLaw):
+    """A solver's law, which does not give unresolved bits in silence."""
+
+    def bits(self, target: Any) -> Any:
+        """-log2 P(loss <= target), with a warning where `error_bits` is infinite.
+
+        Args:
+            target: The test loss to be reached, or an array of them.
+        """
+        bits = super().bits(target)
+        targets = np.ravel(as_array(target, "target")).tolist()
+        if unresolved := [t for t in targets if t > 0 and math.isinf(error_bits(self, t))]:
+            warnings.warn(
+                f"The solver cannot resolve the target {max(unresolved):g}, so rounding or jitter "
+                "may decide its bits. See law.details['warnings'], and raise the target or noise.",
+                UnresolvedWarning,
+                stacklevel=2,
+            )
+        return bits
+
+
+def error_bits(law: KernelLaw, target: float) -> float:
+    """The estimated error of `law.bits(target)` from screening, rounding and jitter.
+
+    It is infinite where the solver cannot resolve the target. Of jitter it measures the
+    sensitivity, about twice the change from multiplying it by e, since no jitter is not an option.
+
+    Args:
+        law: A law from `KernelSpace`.
+        target: The test loss to be reached.
+    """
+    if "error" not in law.details:
+        raise SettingError("this law has no error estimate; only laws from KernelSpace have one")
+    bits_at = partial(KernelLaw.bits, law)  # a SolvedLaw's own method calls this function
+    curve, bits = ErrorCurve(**law.details["error"]), bits_at(target)
+    if not curve.targets:
+        return 0.0
+    if law.details["jitter"] and (
+        law.details["precision"] == "float32" or law.details["jitter_misfit"] > _MISFIT * target
+    ):
+        return math.inf
+    if math.isinf(bits):  # certain only below the part of the floor that equal points make
+        return 0.0 if target <= curve.exact_floor else math.inf
+    above = int(np.searchsorted(curve.targets, target))
+    if above == len(curve.targets):
+        # At the last tilt a nat of error is a shift of the law by one standard deviation.
+        shift = curve.errors[-1] * math.log(2) * math.sqrt(law.variance)
+        return abs(bits_at(target - shift) - bits) if shift < target else math.inf
+    if above == 0 and not curve.resolved:
+        return math.inf
+    near = slice(max(above - 1, 0), above + 1)
+    error = max(curve.errors[near])
+    # A first-order estimate says nothing once it is not small.
+    return error if error <= max(_FIRST_ORDER * bits, 1) else math.inf

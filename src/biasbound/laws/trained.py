@@ -6,13 +6,18 @@ from typing import Any
 import numpy as np
 
 from biasbound.laws.estimate import Estimate, count_at, share_bits, share_interval
-from biasbound.laws.fit import MINIMUM_LOSSES, LossFit, check_censor, fit_losses
+from biasbound.laws.fit import BEYOND_THE_FIT, MINIMUM_LOSSES, LossFit, check_censor, fit_losses
 from biasbound.support.checks import as_array, positive_number
 from biasbound.support.errors import DataError
 
 # The rule is fixed in advance, in shares of the constant predictor's loss.
 COLLAPSED_SHARE = 0.95
 CLEARLY_TRAINED_SHARE = 0.85
+
+_NO_FIT_AND_NO_HIT = (
+    "No loss reaches the target and no law could be fitted, so only the low end of the interval "
+    "is known."
+)
 
 
 class TrainedLossLaw:
@@ -28,9 +33,9 @@ class TrainedLossLaw:
     """
 
     def __init__(self, losses: Any, constant_loss: float, censor: float = 0.0) -> None:
-        losses = _checked(losses)
+        self.losses = losses = _checked(losses)
         self.constant_loss = positive_number(constant_loss, "constant_loss", allow_zero=True)
-        censor = check_censor(censor)
+        self.censor = check_censor(censor)
         self._finite = np.sort(losses[np.isfinite(losses)])
         trained = self._finite[self._finite < COLLAPSED_SHARE * self.constant_loss]
         self.networks = len(losses)
@@ -46,7 +51,7 @@ class TrainedLossLaw:
         self.warnings = self._describe_failures()
         self.fit: LossFit | None = None
         try:
-            self.fit = fit_losses(fitted, censor=censor)
+            self.fit = fit_losses(fitted, censor=self.censor)
         except DataError as error:
             self.warnings.append(f"No law was fitted ({error}). Only the plain count is given.")
 
@@ -73,11 +78,12 @@ class TrainedLossLaw:
 
     def estimate(self, target: float) -> Estimate:
         low, high = self.interval(target)
-        count = count_at(self._finite, target)
+        bits, count = self.bits(target), count_at(self._finite, target)
+        reason = BEYOND_THE_FIT if self.fit else _NO_FIT_AND_NO_HIT
         fit_warnings = self.fit.estimate(target).warnings if self.fit else ()
         return Estimate(
             target=float(target),
-            bits=self.bits(target),
+            bits=bits,
             low=low,
             high=high,
             extrapolated=count == 0 or bool(target > self._finite[-1]),
@@ -85,6 +91,8 @@ class TrainedLossLaw:
             count_bits=share_bits(count, self.networks),
             sample_size=self.networks,
             warnings=(*self.warnings, *fit_warnings),
+            method="fit" if self.fit else "count",
+            reason=None if math.isfinite(bits) else reason,
         )
 
     def leave_one_out(self, target: float) -> tuple[float, float]:

@@ -8,15 +8,18 @@ import numpy as np
 
 from biasbound.spaces.network.data import score_predictions
 from biasbound.spaces.network.recipe import Draw
-from biasbound.spaces.zoo.factories import Factory, find_factory
+from biasbound.spaces.space import MonteCarloSpace
+from biasbound.spaces.zoo.factories import Factory, find_factory, import_named
 from biasbound.spaces.zoo.trainer import train_model
 from biasbound.support.checks import as_array, whole_number
 from biasbound.support.errors import DataError, ModelError, SettingError
 from biasbound.support.progress import progress
 from biasbound.tasks.task import Task
 
+Sampler = Callable[[np.ndarray, np.ndarray, int], Callable[[np.ndarray], Any]]
 
-class ModelSpace:
+
+class ModelSpace(MonteCarloSpace):
     """Models of `factory(input_shape, outputs)`, each trained by `train_model` with `settings`."""
 
     def __init__(self, factory: Factory | str, **settings: Any) -> None:
@@ -33,7 +36,7 @@ class ModelSpace:
         return np.array([model.loss for model in models])
 
 
-class SampledSpace:
+class SampledSpace(MonteCarloSpace):
     """Hypotheses drawn by `sample(x_train, targets_train, seed)`, which returns a predictor.
 
     The predictor maps `x_test` to an array of shape (n_test, outputs), to be compared with the
@@ -41,9 +44,9 @@ class SampledSpace:
     number that is the hypothesis's own.
     """
 
-    def __init__(
-        self, sample: Callable[[np.ndarray, np.ndarray, int], Callable[[np.ndarray], Any]]
-    ) -> None:
+    def __init__(self, sample: Sampler | str) -> None:
+        if isinstance(sample, str):
+            sample = import_named(sample, "sampling function")
         if not callable(sample):
             raise ModelError(
                 "sample must be a function (x_train, targets_train, seed) -> predictor"

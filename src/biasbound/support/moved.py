@@ -9,12 +9,17 @@ from typing import Any
 # Old module: new module, both within `biasbound`.
 MOVED = {
     "checks": "support.checks",
+    "cli.fitted_bits": "cli.measure",
+    "cli.kernel_bits": "cli.measure",
+    "cli.network_bits": "cli.measure",
     "errors": "support.errors",
     "pipeline.atomic": "support.atomic",
     "pipeline.devices": "support.devices",
     "pipeline.gpus": "support.gpus",
     "pipeline.records": "support.records",
     "progress": "support.progress",
+    "spaces.kernel.accuracy": "laws.kernel_law",
+    "spaces.kernel.solved_law": "laws.kernel_law",
 }
 _PREFIX = "biasbound."
 

@@ -6,9 +6,8 @@ import torch
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
 
-from biasbound.laws.kernel_law import KernelLaw
+from biasbound.laws.kernel_law import KernelLaw, error_bits
 from biasbound.spaces.kernel import plans, screening, spectrum
-from biasbound.spaces.kernel.accuracy import error_bits
 from biasbound.spaces.kernel.cost import exact_memory
 from biasbound.spaces.kernel.gram import Gram
 from biasbound.spaces.kernel.products import PRODUCTS, fastest_cpu_product

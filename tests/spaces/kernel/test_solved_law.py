@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import biasbound as bb
-from biasbound.spaces.kernel.solved_law import UnresolvedWarning
+from biasbound.laws.kernel_law import UnresolvedWarning
+from biasbound.laws.stored import law_from_record, law_to_record
 
 
 def noise_on_a_line():
@@ -17,6 +18,18 @@ def test_bits_that_the_jitter_decides_come_with_a_warning(target):
     law = bb.KernelSpace(device="cpu").loss_law(noise_on_a_line())
     with pytest.warns(UnresolvedWarning, match=r"target 0\.5"):
         law.bits(target)
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_estimate_carries_that_warning_even_from_a_stored_law():
+    law = bb.KernelSpace(device="cpu").loss_law(noise_on_a_line())
+    stored = law_from_record(law_to_record(law))
+    estimate = stored.estimate(0.5)
+    assert estimate == law.estimate(0.5)
+    assert not estimate.is_resolved
+    assert "too small for the solver" in estimate.warnings[-1]
+    with pytest.warns(UnresolvedWarning):
+        assert stored.bits(0.5) == estimate.bits
 
 
 def test_resolved_bits_come_without_one():

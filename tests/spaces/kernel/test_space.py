@@ -8,9 +8,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from biasbound.laws.kernel_law import KernelLaw
+from biasbound.laws.kernel_law import KernelLaw, error_bits
 from biasbound.spaces.kernel import solve
-from biasbound.spaces.kernel.accuracy import error_bits
 from biasbound.spaces.kernel.bandwidth import median_distance
 from biasbound.spaces.kernel.kernels import KERNELS
 from biasbound.spaces.kernel.space import KernelSpace

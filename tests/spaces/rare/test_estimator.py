@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_iris
 
+from biasbound.spaces.network.dropout import DropoutSpace
 from biasbound.spaces.network.space import NetworkSpace
 from biasbound.spaces.rare.estimator import rare_tail
 from biasbound.spaces.rare.training import LatentTraining, seeded
@@ -57,6 +58,22 @@ def test_bad_settings_are_named(iris, bad):
 def test_swapped_arguments_are_refused(iris):
     with pytest.raises(SettingError, match="NetworkSpace"):
         rare_tail(iris, space())
+
+
+def test_a_space_that_draws_in_another_way_is_refused(iris):
+    class Halved(NetworkSpace):
+        def losses(self, task, count=100, seed=0):
+            return super().losses(task, count, seed) / 2
+
+    with pytest.raises(SettingError, match="not DropoutSpace"):
+        rare_tail(DropoutSpace(4, 0, 1, rate=0.9), iris, **SMALL)
+    with pytest.raises(SettingError, match="Halved has its own losses"):
+        rare_tail(Halved(4, 0, 1), iris, **SMALL)
+
+
+def test_the_change_of_precision_is_not_silent(iris):
+    with pytest.warns(UserWarning, match="trains in float32"):
+        rare_tail(NetworkSpace(4, 0, 1, precision="bfloat16", device="cpu"), iris, **SMALL)
 
 
 def test_a_population_too_large_for_memory_is_refused(iris):

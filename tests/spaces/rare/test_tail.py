@@ -3,6 +3,7 @@ import math
 import numpy as np
 import pytest
 
+from biasbound.laws.estimate import Estimate
 from biasbound.spaces.rare.tail import RareTail
 from biasbound.support.errors import SettingError
 
@@ -20,6 +21,8 @@ def test_probabilities_are_averaged_and_not_bits():
     assert estimate.standard_error == pytest.approx(relative_error / math.log(2))
     assert estimate.brute_force_trainings == pytest.approx(3 / relative_error**2)
     assert (estimate.collapsed, estimate.warnings) == (False, ())
+    assert isinstance(estimate, Estimate)
+    assert (estimate.method, estimate.reason) == ("simulation", None)
 
 
 def test_the_cost_counts_the_pilot_and_the_levels_used():
@@ -34,7 +37,9 @@ def test_an_estimate_that_few_repeats_carry_has_collapsed():
 
 
 def test_a_target_is_not_rounded_to_float32():
-    assert tail([1] * 4).estimate(1 - 1e-12).bits is None
+    estimate = tail([1] * 4).estimate(1 - 1e-12)
+    assert estimate.bits is estimate.standard_error is None
+    assert "not reached" in estimate.reason
 
 
 def test_target_at_inverts_the_estimate():

@@ -69,7 +69,7 @@ def bits(
     The bits are -log2 P(test loss <= target), for a random hypothesis that fits the training
     points. The loss is the mean squared error, with one-hot targets for classes.
     """
-    from biasbound.cli import results
+    from biasbound.cli import measure, results
     from biasbound.support.checks import one_of
     from biasbound.tasks.files.load import load_files
 
@@ -95,18 +95,15 @@ def bits(
     )
     remark("note", task.notes)
     if space == "kernel":
-        from biasbound.cli.kernel_bits import measure_kernel_space
-
-        measured = measure_kernel_space(task, target, bandwidth, noise, kernel, device)
+        measured = measure.measure_kernel_space(task, target, bandwidth, noise, kernel, device)
     else:
-        from biasbound.cli.network_bits import measure_network_space
         from biasbound.spaces.network.space import NetworkSpace
 
         trainer = NetworkSpace(
             width, depth, epochs, batch_size=batch_size, learning_rate=learning_rate, device=device
         )
-        measured = measure_network_space(task, target, trainer, networks, seed, censor)
-    results.present(results.of_task(measured, task), as_json, plot)
+        measured = measure.measure_network_space(task, target, trainer, networks, seed, censor)
+    results.present(measured, as_json, plot)
 
 
 def _refuse_idle_options(context: typer.Context, space: str) -> None:

@@ -39,7 +39,7 @@ def tail(
     fitted to them, and its lower tail gives the bits.
     """
     from biasbound.cli import results
-    from biasbound.cli.fitted_bits import measure_losses
+    from biasbound.cli.measure import measure_losses
     from biasbound.tasks.files.dialect import TableFormat
     from biasbound.tasks.files.losses import read_losses
 

@@ -7,11 +7,10 @@ import numpy as np
 from biasbound.laws.estimator_error import estimator_error as measure_error
 from biasbound.laws.fit import fit_losses
 from biasbound.laws.generalized_chi2 import GeneralizedChi2
-from biasbound.laws.kernel_law import KernelLaw
+from biasbound.laws.kernel_law import KernelLaw, error_bits
 from biasbound.laws.published_route import bridge
 from biasbound.pipeline.context import JobContext
 from biasbound.pipeline.stages.histogram import histogram
-from biasbound.spaces.kernel.accuracy import error_bits
 from biasbound.support.errors import DataError
 
 _DRAWS = 20_000

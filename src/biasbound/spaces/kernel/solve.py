@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from biasbound.laws.kernel_law import KernelLaw
+from biasbound.laws.kernel_law import KernelLaw, SolvedLaw
 from biasbound.spaces.kernel.audit import audit
 from biasbound.spaces.kernel.cautions import cautions
 from biasbound.spaces.kernel.cholesky import Arithmetic
@@ -16,7 +16,6 @@ from biasbound.spaces.kernel.gram import Gram
 from biasbound.spaces.kernel.plans import Plan, block_sizes
 from biasbound.spaces.kernel.posterior import Block, Posterior
 from biasbound.spaces.kernel.products import PRODUCTS, fastest_cpu_product
-from biasbound.spaces.kernel.solved_law import SolvedLaw
 from biasbound.support.progress import progress
 
 _JITTERS = {

@@ -11,6 +11,7 @@ from biasbound.spaces.network.data import TaskTensors, forward
 from biasbound.spaces.network.ensemble import Ensemble
 from biasbound.spaces.network.recipe import Draw, Layers, Recipe
 from biasbound.spaces.network.state import default_modes, seeded_globally
+from biasbound.spaces.space import MonteCarloSpace
 from biasbound.support.checks import positive_number, whole_number
 from biasbound.support.devices import resolve_device
 from biasbound.support.errors import SettingError
@@ -20,7 +21,7 @@ from biasbound.tasks.task import Task
 _STEPS_BETWEEN_CHECKPOINTS = 16
 
 
-class DropoutSpace:
+class DropoutSpace(MonteCarloSpace):
     """Network 0 of `NetworkSpace`, trained in float32 with dropout after each hidden layer.
 
     Hypothesis i drops each hidden unit with probability `rate`, the same units for every test

@@ -16,6 +16,7 @@ from biasbound.spaces.network.methods import Method, choose_method
 from biasbound.spaces.network.precision import PRECISIONS
 from biasbound.spaces.network.recipe import Draw, Recipe
 from biasbound.spaces.network.state import default_modes, true_float32
+from biasbound.spaces.space import MonteCarloSpace
 from biasbound.support.checks import one_of, whole_number
 from biasbound.support.devices import free_memory, resolve_device
 from biasbound.support.errors import ResourceError, SettingError
@@ -34,7 +35,7 @@ class TrainedNetwork:
     error_rate: float | None  # None for regression
 
 
-class NetworkSpace:
+class NetworkSpace(MonteCarloSpace):
     """Fully connected ReLU networks, trained by Adam on the mean squared error.
 
     `depth` counts the hidden-to-hidden layers, so there are `depth + 1` hidden layers of `width`

@@ -1,11 +1,10 @@
 """From a task and a small network space to the tail of its test loss."""
 
-from typing import Protocol
+import warnings
 
 import numpy as np
-import torch
 
-from biasbound.spaces.network.recipe import Recipe
+from biasbound.spaces.network.space import NetworkSpace
 from biasbound.spaces.rare.splitting import Splitting
 from biasbound.spaces.rare.tail import FEWEST_REPEATS, RareTail
 from biasbound.spaces.rare.training import LatentTraining, seeded
@@ -16,15 +15,11 @@ from biasbound.support.progress import progress
 from biasbound.tasks.task import Task
 
 _MOST_BITS = 500  # squares of probabilities stay within float64
-
-
-class _Space(Protocol):
-    recipe: Recipe
-    device: torch.device
+_DRAWING_METHODS = ("loss_law", "losses", "train", "_scores", "_train_one")
 
 
 def rare_tail(
-    space: _Space,
+    space: NetworkSpace,
     task: Task,
     target: float = 0.0,
     *,
@@ -39,8 +34,7 @@ def rare_tail(
     The levels go down to `target`, or to a probability of about 2^-`bits` if that comes first.
     The cost is about (repeats + 1) chains moves bits / 2 trainings, always in float32.
     """
-    if not isinstance(getattr(space, "recipe", None), Recipe):
-        raise SettingError(f"space must be a NetworkSpace, not {type(space).__name__}")
+    _check_space(space)
     if not isinstance(task, Task):
         raise SettingError(f"task must be a Task, not {type(task).__name__}")
     training = LatentTraining(task, space.recipe, space.device)
@@ -76,6 +70,24 @@ def measure_tail(
     with progress(f"Training {populations * chains * moves:,} networks", populations) as advance:
         losses = splitting.run(ladder, repeats, advance)
     return RareTail(np.array(ladder.levels), losses, pilot_trainings, ladder.stalled)
+
+
+def _check_space(space: NetworkSpace) -> None:
+    """The estimator trains from the space's settings, and would miss any other way of drawing."""
+    name = type(space).__name__
+    if not isinstance(space, NetworkSpace):
+        raise SettingError(
+            f"space must be a NetworkSpace, not {name}: the estimator repeats that space's "
+            "training, and no other"
+        )
+    for method in _DRAWING_METHODS:
+        if getattr(getattr(space, method), "__func__", None) is not getattr(NetworkSpace, method):
+            raise SettingError(
+                f"{name} has its own {method}(), which the estimator would not use: it would "
+                "measure a plain NetworkSpace"
+            )
+    if space.precision == "bfloat16":
+        warnings.warn("The estimator trains in float32, not in the space's bfloat16.", stacklevel=3)
 
 
 def _check_memory(training: LatentTraining, chains: int, moves: int) -> None:

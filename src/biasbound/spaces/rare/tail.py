@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from biasbound.laws.estimate import Estimate, Method
 from biasbound.support.checks import positive_number
 
 # With fewer effective repeats than this, their spread says little about the error.
@@ -12,19 +13,26 @@ FEWEST_EFFECTIVE_REPEATS = 3.0
 FEWEST_REPEATS = 4
 
 
-@dataclass(frozen=True)
-class RareEstimate:
-    """P(loss <= target). What needs a hit is `None` when no repeat reached the target."""
+@dataclass(frozen=True, kw_only=True)
+class RareEstimate(Estimate):
+    """An `Estimate` by simulation. What needs a hit is `None` if no repeat reached the target.
 
-    target: float
-    probability: float  # the mean over repeats, which is unbiased
-    bits: float | None  # -log2(probability)
-    standard_error: float | None  # in bits, by the delta method
-    effective_repeats: float  # (sum p)^2 / sum p^2
-    collapsed: bool  # too few repeats carry the estimate for it or its error to be trusted
-    trainings: int  # for the levels above this target, and the whole pilot
-    brute_force_trainings: float | None  # what plain sampling needs for the same error
-    warnings: tuple[str, ...]
+    Attributes:
+        bits: -log2(probability). Its `standard_error` comes from the delta method.
+        probability: The mean over repeats, which is unbiased.
+        effective_repeats: (sum p)^2 / sum p^2, over the repeats' probabilities.
+        collapsed: Whether too few repeats carry the estimate for it or its error to be trusted.
+        trainings: The cost of the levels above this target, and of the whole pilot.
+        brute_force_trainings: What plain sampling needs for the same error.
+    """
+
+    bits: float | None  # type: ignore[assignment]
+    probability: float
+    effective_repeats: float
+    collapsed: bool
+    trainings: int
+    brute_force_trainings: float | None
+    method: Method = "simulation"
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,8 +66,18 @@ class RareTail:
         trainings = self.pilot_trainings + self.losses[:, :populations].size
         probability = float(estimates.mean())
         if probability == 0:
-            missed = (self._why_not_reached(target),)
-            return RareEstimate(target, 0.0, None, None, 0.0, True, trainings, None, missed)
+            reason = self._why_not_reached(target)
+            return RareEstimate(
+                target=target,
+                probability=0.0,
+                bits=None,
+                effective_repeats=0.0,
+                collapsed=True,
+                trainings=trainings,
+                brute_force_trainings=None,
+                warnings=(reason,),
+                reason=reason,
+            )
         relative = estimates / probability
         error = float(relative.std(ddof=1)) / math.sqrt(len(estimates))
         effective = len(estimates) / float(np.mean(relative**2))

@@ -2,6 +2,7 @@
 
 import pkgutil
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import nn
@@ -12,19 +13,22 @@ from biasbound.support.errors import BiasboundError, ModelError
 Factory = Callable[[tuple[int, ...], int], nn.Module]
 
 
+def import_named(name: str, role: str) -> Any:
+    """What "module:function" names. `role` says what it is for, in an error."""
+    if ":" not in name:
+        raise ModelError(f"name a {role} as 'module:function', not {name!r}")
+    try:
+        return pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError, SyntaxError) as error:
+        raise ModelError(
+            f"cannot import the {role} {name!r}: {error}. "
+            "Its module must be installed or on PYTHONPATH"
+        ) from error
+
+
 def find_factory(factory: Factory | str) -> Factory:
     """A callable as it is, or the one that "module:function" names."""
-    found: object = factory
-    if isinstance(factory, str):
-        if ":" not in factory:
-            raise ModelError(f"name a model factory as 'module:function', not {factory!r}")
-        try:
-            found = pkgutil.resolve_name(factory)
-        except (ImportError, AttributeError, ValueError, SyntaxError) as error:
-            raise ModelError(
-                f"cannot import the model factory {factory!r}: {error}. "
-                "Its module must be installed or on PYTHONPATH"
-            ) from error
+    found = import_named(factory, "model factory") if isinstance(factory, str) else factory
     if isinstance(found, nn.Module) or not callable(found):
         raise ModelError(
             "a model factory is a function (input_shape, outputs) -> torch.nn.Module that builds "

@@ -1,54 +1,16 @@
-"""The solver's estimated error in bits, at any target. No torch, so stored laws can use it."""
+"""A solver's estimated error in bits at a few targets, which is stored with its law."""
 
 from __future__ import annotations
 
 import math
 from dataclasses import asdict, dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from biasbound.laws.kernel_law import KernelLaw
-from biasbound.support.errors import SettingError
-
 _MOST_TILTS = 14
-_FIRST_ORDER = 0.25
-# Jitter that leaves more than this share of the target unfitted has smoothed away real structure.
-_MISFIT = 1e-4
 # The far tail: targets within this share of the way from the floor to the mean.
 _FAR_TAIL = 0.1
-
-
-def error_bits(law: KernelLaw, target: float) -> float:
-    """The estimated error of `law.bits(target)` from screening, rounding and jitter.
-
-    It is infinite where the solver cannot resolve the target. Of jitter it measures the
-    sensitivity, about twice the change from multiplying it by e, since no jitter is not an option.
-    """
-    if "error" not in law.details:
-        raise SettingError("this law has no error estimate; only laws from KernelSpace have one")
-    bits_at = partial(KernelLaw.bits, law)  # a SolvedLaw's own method calls this function
-    curve, bits = ErrorCurve(**law.details["error"]), bits_at(target)
-    if not curve.targets:
-        return 0.0
-    if law.details["jitter"] and (
-        law.details["precision"] == "float32" or law.details["jitter_misfit"] > _MISFIT * target
-    ):
-        return math.inf
-    if math.isinf(bits):  # certain only below the part of the floor that equal points make
-        return 0.0 if target <= curve.exact_floor else math.inf
-    above = int(np.searchsorted(curve.targets, target))
-    if above == len(curve.targets):
-        # At the last tilt a nat of error is a shift of the law by one standard deviation.
-        shift = curve.errors[-1] * math.log(2) * math.sqrt(law.variance)
-        return abs(bits_at(target - shift) - bits) if shift < target else math.inf
-    if above == 0 and not curve.resolved:
-        return math.inf
-    near = slice(max(above - 1, 0), above + 1)
-    error = max(curve.errors[near])
-    # A first-order estimate says nothing once it is not small.
-    return error if error <= max(_FIRST_ORDER * bits, 1) else math.inf
 
 
 def tilts_for(
