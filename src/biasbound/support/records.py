@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 from functools import cache
 from pathlib import Path
+from types import UnionType
 from typing import Any, TypeVar, overload
 
 from biasbound.support.atomic import atomic_path, write_text
@@ -54,7 +55,7 @@ def typed(
     except ValidationError as invalid:
         first = invalid.errors()[0]
         place = ".".join(map(str, first["loc"])) or "its content"
-        raise error(f"{source} is not a valid {kind.__name__}: {place}: {first['msg']}") from None
+        raise error(f"{source} is not as expected: {place}: {first['msg']}") from None
 
 
 def read_typed(path: Path, kind: type[T]) -> T:
@@ -70,6 +71,8 @@ class RecordReader:
     def record(self, label: str) -> Record: ...
     @overload
     def record(self, label: str, kind: type[T]) -> T: ...
+    @overload
+    def record(self, label: str, kind: UnionType) -> Any: ...
     def record(self, label: str, kind: Any = None) -> Any:
         if label not in self.inputs:
             raise ArtifactError(f"no input is labelled {label!r}; there are {list(self.inputs)}")
@@ -80,6 +83,8 @@ class RecordReader:
     def records(self, group: str) -> dict[str, Record]: ...
     @overload
     def records(self, group: str, kind: type[T]) -> dict[str, T]: ...
+    @overload
+    def records(self, group: str, kind: UnionType) -> dict[str, Any]: ...
     def records(self, group: str, kind: Any = None) -> dict[str, Any]:
         """Those labelled "`group`/NAME", by NAME, in the order of the inputs."""
         prefix = f"{group}/"

@@ -14,6 +14,7 @@ from biasbound.pipeline.context import JobContext
 from biasbound.pipeline.plans import bits, tasks
 from biasbound.pipeline.runner import call_entry
 from biasbound.pipeline.stages.histogram import histogram
+from biasbound.report.records.losses import Network
 from biasbound.support.records import read_record, write_record
 
 ROOT = Path(__file__).parents[3]
@@ -137,7 +138,7 @@ def test_failed_networks_are_counted_and_block_no_report(run, failures, cell, no
     table1 = run.reports["table1"]
     fitting = table1.inputs["network/mnist"]
     losses = [*failures, *np.linspace(0.02, 0.03, 12 - len(failures))]
-    networks = [{"loss": loss, "error_rate": 0.5, "precision": "float32"} for loss in losses]
+    networks = [Network(index, loss, "float32", "dense", 0.5) for index, loss in enumerate(losses)]
     part = run.root / f"part-{len(failures)}"
     write_record(part / "record.json", "networks", {"networks": networks})
     inputs = {"task": run.folder(fitting.inputs["task"]), "part/all": part}
@@ -155,8 +156,8 @@ def test_failed_networks_are_counted_and_block_no_report(run, failures, cell, no
 def test_a_histogram_and_its_law_have_the_same_scale_on_either_axis(df):
     law = bb.GeneralizedChi2(0.01, df, 0)
     drawn = histogram(law.sample(50_000, seed=0), {"law": law})
-    assert drawn["log"] == (df == 1)
-    assert max(drawn["heights"]) == pytest.approx(max(drawn["densities"]["law"]), rel=0.1)
+    assert drawn.log == (df == 1)
+    assert max(drawn.heights) == pytest.approx(max(drawn.densities["law"]), rel=0.1)
 
 
 def test_bits_that_rounding_decides_are_not_printed(run):

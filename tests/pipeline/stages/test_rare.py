@@ -13,11 +13,11 @@ from biasbound.pipeline.context import JobContext
 from biasbound.pipeline.job import Job
 from biasbound.pipeline.plans.rare import jobs
 from biasbound.pipeline.stages.rare import brute_force
-from biasbound.pipeline.stages.rare.comparison import coverage, holds_to
+from biasbound.pipeline.stages.rare.comparison import coverage, holds_to, measure
 from biasbound.pipeline.stages.rare.fits import Questions, fit_every_law
-from biasbound.pipeline.stages.rare.measured import measure
 from biasbound.pipeline.stages.rare.small_space import reduced
 from biasbound.pipeline.stages.task_file import TASK_FILE
+from biasbound.report.records.rare import Holds, Measured
 from biasbound.report.sheet import draw_report
 from biasbound.spaces.rare.tail import RareTail
 from biasbound.support.errors import SettingError
@@ -110,23 +110,20 @@ def test_a_disagreement_with_brute_force_shows():
     losses = np.array([[[1] * hits + [2] * (100 - hits)] for hits in (49, 50, 50, 51)])
     tail = RareTail(np.array([]), losses, 0)
     agrees, differs = (measure(1, tail, np.repeat([1, 2], [n, 400 - n])) for n in (200, 100))
-    assert agrees["difference"] == 0
-    assert differs["difference"] == pytest.approx(-10, abs=0.2)
-    assert differs["brute_force"]["bits"] == 2
+    assert agrees.difference == 0
+    assert differs.difference == pytest.approx(-10, abs=0.2)
+    assert differs.brute_force.bits == 2
 
 
 def test_a_law_holds_until_it_first_strays():
-    points = [{"reference": {"bits": bits}} for bits in (2, 5, 9, 14)]
-    assert holds_to([2, 5.9, 7.9, 14], points) == {"bits": 5, "fails": True}
-    assert holds_to([2, 5, 9, 14, 99], [*points, {"reference": None}]) == {
-        "bits": 14,
-        "fails": False,
-    }
+    points = [Measured(bits, 0.1) for bits in (2, 5, 9, 14)]
+    assert holds_to([2, 5.9, 7.9, 14], points) == Holds(5, fails=True)
+    assert holds_to([2, 5, 9, 14, 99], [*points, None]) == Holds(14, fails=False)
 
 
 def test_coverage_allows_for_the_error_of_the_measurement():
     intervals = np.array([[5, 8.9], [5, 9.1], [10.9, 20], [11.1, 20]])
-    assert coverage(intervals, {"bits": 10, "standard_error": 0.5}) == 0.5
+    assert coverage(intervals, Measured(10, 0.5)) == 0.5
 
 
 def test_diverged_networks_cost_every_law_the_same_bits():

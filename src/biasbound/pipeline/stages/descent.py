@@ -2,6 +2,7 @@
 
 from biasbound.pipeline.context import JobContext
 from biasbound.pipeline.stages.kernel_setup import capped_task, kernel_arguments
+from biasbound.report.records.kernel_laws import DescentFailure, DescentLaws, KernelLawRecord
 from biasbound.spaces.kernel.descent import DescentSolver
 from biasbound.support.errors import ConvergenceError
 
@@ -11,8 +12,8 @@ def run(job: JobContext) -> None:
     solver = DescentSolver(**kernel_arguments(job, task))
     try:
         laws = solver.loss_laws(task, [*job.settings["snapshots"], solver.epochs], checkpoint)
-        records = {epoch: law.to_record() for epoch, law in laws.items()}
-        job.write({"laws": records, "snapshots": job.settings["snapshots"]})
+        records = {epoch: KernelLawRecord.of(law) for epoch, law in laws.items()}
+        job.write(DescentLaws(records, job.settings["snapshots"]))
     except ConvergenceError as error:  # a finding about the method, for the table to show
-        job.write({"failure": str(error)})
+        job.write(DescentFailure(str(error)))
     checkpoint.unlink(missing_ok=True)

@@ -2,11 +2,11 @@
 
 from biasbound.pipeline.context import JobContext
 from biasbound.pipeline.stages.task_file import input_task
+from biasbound.report.records.losses import DropoutLosses
 from biasbound.spaces.network.dropout import DropoutSpace
 
 
 def run(job: JobContext) -> None:
     space = DropoutSpace(**job.settings["space"], device=job.device)
-    job.write(
-        {"losses": space.losses(input_task(job), job.settings["masks"], job.settings["seed"])}
-    )
+    losses = space.losses(input_task(job), job.settings["masks"], job.settings["seed"])
+    job.write(DropoutLosses(losses.tolist()))

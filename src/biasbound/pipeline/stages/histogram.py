@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from biasbound.support.records import Record
+from biasbound.report.records.bits import Histogram
 
 _CURVE_POINTS = 120
 _MARGIN = 0.05
@@ -14,7 +14,7 @@ _WIDE_RATIO = 100
 
 def histogram(
     losses: np.ndarray, laws: Mapping[str, Any], total: int | None = None
-) -> Record | None:
+) -> Histogram | None:
     """Heights are shares of `total` losses per unit of loss. `None` if all losses are alike.
 
     Losses that span decades are binned by their logarithm, and heights are then per decade.
@@ -32,5 +32,5 @@ def histogram(
     if is_log:
         edges, grid = 10**edges, 10**grid
     scale = share * (np.log(10) * grid if is_log else 1)
-    densities = {name: scale * np.exp(law.logpdf(grid)) for name, law in laws.items()}
-    return {"edges": edges, "heights": heights, "grid": grid, "densities": densities, "log": is_log}
+    densities = {name: (scale * np.exp(law.logpdf(grid))).tolist() for name, law in laws.items()}
+    return Histogram(edges.tolist(), heights.tolist(), grid.tolist(), densities, is_log)

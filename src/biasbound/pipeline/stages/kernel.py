@@ -2,13 +2,14 @@
 
 from biasbound.pipeline.context import JobContext
 from biasbound.pipeline.stages.kernel_setup import capped_task, kernel_arguments
+from biasbound.report.records.kernel_laws import KernelCurve, KernelLawRecord
 from biasbound.spaces.kernel.space import KernelSpace
 
 
 def law(job: JobContext) -> None:
     """The exact loss law of the kernel space."""
     task = capped_task(job)
-    job.write(KernelSpace(**kernel_arguments(job, task)).loss_law(task).to_record())
+    job.write(KernelLawRecord.of(KernelSpace(**kernel_arguments(job, task)).loss_law(task)))
 
 
 def curve(job: JobContext) -> None:
@@ -16,4 +17,4 @@ def curve(job: JobContext) -> None:
     task = capped_task(job)
     sizes = sorted({max(1, round(share * task.n_train)) for share in [*job.settings["shares"], 1]})
     laws = KernelSpace(**kernel_arguments(job, task)).loss_laws(task, sizes)
-    job.write({"sizes": sizes, "laws": [law.to_record() for law in laws]})
+    job.write(KernelCurve(sizes, [KernelLawRecord.of(law) for law in laws]))

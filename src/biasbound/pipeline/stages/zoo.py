@@ -4,6 +4,7 @@ from dataclasses import asdict
 
 from biasbound.pipeline.context import JobContext
 from biasbound.pipeline.stages.task_file import input_task
+from biasbound.report.records.losses import ModelRun, ModelRuns
 from biasbound.spaces.zoo.trainer import train_model
 
 
@@ -20,4 +21,4 @@ def run(job: JobContext) -> None:
         )
         for run in range(settings["runs"])
     ]
-    job.write({"runs": [asdict(trained) for trained in runs]})
+    job.write(ModelRuns([ModelRun(**asdict(trained)) for trained in runs]))

@@ -1,8 +1,5 @@
 """Train one architecture's priors and networks. The test set is not touched."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import torch
 
 from biasbound.certificates.study.fine_tuning import fine_tune
@@ -13,24 +10,28 @@ from biasbound.certificates.study.stable_recipe import train_stable
 from biasbound.certificates.study.weights_file import weights_path, write_weights
 from biasbound.pipeline.context import JobContext
 from biasbound.pipeline.stages.task_file import input_task
+from biasbound.report.records.bound_training import PlannedNetwork, TrainedNetworks
 from biasbound.support.devices import resolve_device
+from biasbound.support.errors import SettingError
 from biasbound.support.progress import progress
+from biasbound.support.records import typed
 
 
 def run(job: JobContext) -> None:
-    trainer, networks = _Trainer(job), job.settings["networks"]
+    planned = typed(TrainedNetworks, dict(job.settings), "the plan of networks", SettingError)
+    trainer, networks = _Trainer(job), planned.networks
     priors: dict[str, Weights | None] = {}
     with progress("Training", len(networks)) as advance:
         for name, network in networks.items():
-            if network["prior"] not in priors:
-                priors[network["prior"]] = trainer.prior(network["recipe"], network["prior_points"])
-            weights = trainer.train(network, priors[network["prior"]])
+            if network.prior not in priors:
+                priors[network.prior] = trainer.prior(network.recipe, network.prior_points)
+            weights = trainer.train(network, priors[network.prior])
             write_weights(weights_path(job.folder, name), weights)
             advance(1)
     for name, centre in priors.items():
         zeros = [torch.zeros_like(weight) for weight in trainer.initial]
         write_weights(weights_path(job.folder, name), centre or zeros)
-    job.write({key: job.settings[key] for key in ("split", "networks")})
+    job.write(planned)
 
 
 class _Trainer:
@@ -43,7 +44,7 @@ class _Trainer:
         length = job.settings["published"]["input_length"]
         self.published_start = for_unit_inputs(self.initial, length)
 
-    def prior(self, recipe: str, count: int) -> Weights | None:
+    def prior(self, recipe: str | None, count: int) -> Weights | None:
         """The prior's centre, from the reserved points alone. `None` is zero."""
         points = self.splits.prior_points(count)
         if recipe == "published":
@@ -54,12 +55,12 @@ class _Trainer:
         trained = train_stable(self.initial, points, seed=self.seed, **self.settings["stable"])
         return without_dead_units(trained, points.x)
 
-    def train(self, network: Mapping[str, Any], prior: Weights | None) -> Weights:
-        sample, seed = self.splits.sample(network["size"]), self.seed + 1
+    def train(self, network: PlannedNetwork, prior: Weights | None) -> Weights:
+        sample, seed = self.splits.sample(network.size), self.seed + 1
         start = prior or self.published_start
-        if network["recipe"] == "published":
+        if network.recipe == "published":
             return train_published(start, prior, sample, seed=seed, **self.settings["published"])
-        if network["prior_points"]:
+        if network.prior_points:
             options = self.settings["fine_tuning"]
-            return fine_tune(start, sample, network["reach"], seed=seed, **options)
+            return fine_tune(start, sample, network.reach or [], seed=seed, **options)
         return train_stable(start, sample, seed=seed, **self.settings["from_random"])

@@ -9,7 +9,10 @@ from biasbound.certificates.study.splits import Splits
 from biasbound.certificates.study.weights_file import weights_path, write_weights
 from biasbound.pipeline.context import JobContext
 from biasbound.pipeline.stages.task_file import input_task
+from biasbound.report.records.bound_training import TrainedNetworks
 from biasbound.support.devices import resolve_device
+from biasbound.support.errors import SettingError
+from biasbound.support.records import typed
 
 
 def run(job: JobContext) -> None:
@@ -22,7 +25,7 @@ def run(job: JobContext) -> None:
         trained = train_for_bound(prior, x, y, seed=seed, device=job.device, **network["training"])
         _write(weights_path(job.folder, network["prior"]), prior)
         _write(weights_path(job.folder, name), trained)
-    job.write(job.settings)
+    job.write(typed(TrainedNetworks, dict(job.settings), "the plan of networks", SettingError))
 
 
 def _write(path: Path, network: ReluNetwork) -> None:

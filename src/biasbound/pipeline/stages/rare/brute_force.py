@@ -5,6 +5,7 @@ import torch
 
 from biasbound.pipeline.context import JobContext
 from biasbound.pipeline.stages.rare.small_space import small_space
+from biasbound.report.records.rare_samples import BruteForce, SmallRecipe
 from biasbound.spaces.baseline import constant_loss
 from biasbound.spaces.rare.training import seeded
 from biasbound.support.progress import progress
@@ -34,16 +35,16 @@ def run(job: JobContext) -> None:
         )
         error_rate = np.mean(training.error_rates(latents).tolist())
     job.write(
-        {
-            "files": files,
-            "task": task.name,
-            "notes": task.notes,
-            "n_train": task.n_train,
-            "n_test": task.n_test,
-            "pool": job.settings["data"]["pool"],
-            "recipe": job.settings["recipe"],
-            "sizes": training.recipe.sizes(task.features, task.outputs),
-            "constant_loss": constant_loss(task),
-            "error_rate": error_rate,
-        }
+        BruteForce(
+            files=files,
+            task=task.name,
+            notes=list(task.notes),
+            n_train=task.n_train,
+            n_test=task.n_test,
+            pool=job.settings["data"]["pool"],
+            recipe=SmallRecipe(**job.settings["recipe"]),
+            sizes=training.recipe.sizes(task.features, task.outputs),
+            constant_loss=constant_loss(task),
+            error_rate=error_rate,
+        )
     )

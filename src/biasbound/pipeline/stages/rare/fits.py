@@ -8,9 +8,9 @@ import numpy as np
 
 from biasbound.laws.families import FAMILIES, fit_family
 from biasbound.laws.fit import LossFit, fit_losses
+from biasbound.report.records.rare import CENSORED, CHI_SQUARED
 from biasbound.support.errors import DataError
 
-CHI_SQUARED, CENSORED = "chi-squared", "chi-squared, censored"
 LAWS = (CHI_SQUARED, CENSORED, *FAMILIES)
 
 

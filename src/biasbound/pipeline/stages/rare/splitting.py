@@ -2,6 +2,7 @@
 
 from biasbound.pipeline.context import JobContext
 from biasbound.pipeline.stages.rare.small_space import small_space
+from biasbound.report.records.rare_samples import Splitting
 from biasbound.spaces.rare.estimator import measure_tail
 from biasbound.support.records import write_arrays
 
@@ -12,11 +13,4 @@ def run(job: JobContext) -> None:
     _, training = small_space(job)
     tail = measure_tail(training, 0.0, seed=job.settings["seed"], **job.settings["estimator"])
     write_arrays(job.folder / _POPULATIONS, {"losses": tail.losses})
-    job.write(
-        {
-            "file": _POPULATIONS,
-            "levels": tail.levels,
-            "pilot_trainings": tail.pilot_trainings,
-            "stalled": tail.stalled,
-        }
-    )
+    job.write(Splitting(_POPULATIONS, tail.levels.tolist(), tail.pilot_trainings, tail.stalled))

@@ -1,0 +1,279 @@
+"""What the analysis makes of stored laws and losses: bits, and the data of their figures."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from biasbound.laws.estimate import Estimate
+from biasbound.support.records import typed
+
+UpperBounds = dict[str, float]  # by task
+
+
+@dataclass(frozen=True)
+class Histogram:
+    edges: list[float]
+    heights: list[float]
+    grid: list[float]
+    densities: dict[str, list[float]]  # of each law, on the grid
+    log: bool  # whether heights and densities are per decade
+
+
+@dataclass(frozen=True)
+class BridgeStep:
+    """One step from the published estimator to ours; see `laws.published_route`."""
+
+    name: str
+    label: str
+    value: float
+    unit: str
+    df: float
+    nc: float
+    scale: float
+    note: str
+
+
+@dataclass(frozen=True)
+class ExactSolver:
+    kernel: str
+    bandwidth: float
+    method: str
+    precision: str
+    n_train: int
+    jitter: float
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class ExactByTarget:
+    targets: list[float]
+    bits: list[float]
+    error_bits: list[float]
+
+
+@dataclass(frozen=True)
+class ExactBySize:
+    sizes: list[int]
+    bits: list[float]
+    n_test: int
+
+
+@dataclass(frozen=True)
+class KernelBits:
+    target: float
+    bits: float
+    bits_per_test_point: float
+    error_bits: float
+    infinite_reason: str | None
+    mean: float
+    n_test: int
+    details: dict[str, Any]  # all that the solver reports; `solver` has what reports use
+    draws: int
+    histogram: Histogram | None
+    by_target: ExactByTarget
+    by_size: ExactBySize
+
+    @property
+    def solver(self) -> ExactSolver:
+        return typed(ExactSolver, self.details, "the solver's report in a kernel_bits record")
+
+    @property
+    def estimate(self) -> Estimate:
+        return Estimate(
+            self.target,
+            self.bits,
+            method="exact",
+            solver_error=self.error_bits,
+            reason=self.infinite_reason,
+            warnings=tuple(self.solver.warnings),
+        )
+
+
+@dataclass(frozen=True)
+class Repair:
+    relative_change: float
+
+
+@dataclass(frozen=True)
+class DescentSolver:
+    epoch: int
+    alpha_residual: float
+    a_residual: float
+    repair: Repair
+    warnings: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class BesideExact:
+    """The exact law on the test points that Algorithm 1 was given."""
+
+    exact_bits: float
+    exact_mean: float
+    n_test: int
+    target: float | None = None  # the first release did not store it
+
+
+@dataclass(frozen=True, kw_only=True)
+class DivergedDescent(BesideExact):
+    failure: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class FinishedDescent(BesideExact):
+    estimate: Estimate | None = None  # of the fit to the drawn hypotheses
+    no_fit: str | None = None  # why there is none
+    hypotheses: int
+    bridge: list[BridgeStep]
+    own_bits: float  # of the law that they were drawn from
+    own_infinite_reason: str | None
+    mean: float
+    spread: float
+    scipy_spread: float | None
+    details: dict[str, Any]  # all that the solver reports; `solver` has what reports use
+    histogram: Histogram | None
+    snapshots: dict[int, Histogram | None]  # by epoch
+
+    @property
+    def solver(self) -> DescentSolver:
+        return typed(DescentSolver, self.details, "the solver's report in a descent_bits record")
+
+
+DescentBits = FinishedDescent | DivergedDescent
+
+
+@dataclass(frozen=True)
+class RestrictedFit:
+    histogram: Histogram | None
+    n_test: int
+
+
+@dataclass(frozen=True)
+class EstimatorSummary:
+    """In bits, for each number of hypotheses; see `laws.estimator_error`."""
+
+    bias: list[float]
+    error: list[float]
+    error_slope: float
+    error_slope_se: float
+    spread: list[float]
+    spread_slope: float
+    spread_slope_se: float
+
+
+@dataclass(frozen=True)
+class EstimatorErrors:
+    target: float
+    counts: list[int]
+    trials: int
+    truth: float
+    limit: float
+    floor: float
+    estimators: dict[str, EstimatorSummary]
+    n_test: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class FitEstimate(Estimate):
+    """With the fitted law, if there is one."""
+
+    sample_size: int
+    leave_one_out: tuple[float, float]  # the least and the most bits
+    df: float | None = None
+    nc: float | None = None
+    scale: float | None = None
+    ks: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class CensoredEstimate(FitEstimate):
+    share: float  # of the losses, the worst, that the fit only counts
+
+
+@dataclass(frozen=True)
+class Quantiles:
+    observed: list[float]
+    fitted: dict[str, list[float]]
+
+
+@dataclass(frozen=True)
+class FitByTarget:
+    targets: list[float]
+    bits: list[float]
+    low: list[float]
+    high: list[float]
+
+
+@dataclass(frozen=True)
+class NetworkBits:
+    losses: list[float]
+    constant_loss: float
+    median: float | None  # of the finite losses
+    least: float | None
+    median_error_rate: float | None
+    precisions: dict[str, int]
+    diverged: int
+    collapsed: int
+    pooled: bool
+    fit: FitEstimate
+    censored: CensoredEstimate
+    bridge: list[BridgeStep]
+    histogram: Histogram | None
+    quantiles: Quantiles | None
+    by_target: FitByTarget | None
+
+
+@dataclass(frozen=True)
+class DropoutBits:
+    losses: list[float]
+    median: float
+    least: float
+    fit: Estimate
+
+
+@dataclass(frozen=True)
+class QuotedModel:
+    """The network space's bits at a published error rate, read in three ways."""
+
+    as_paper: Estimate
+    authors_route: float  # in nats
+    as_hard_classifier: Estimate
+
+
+@dataclass(frozen=True)
+class TrainedModel:
+    """Its figures are those of the runs that finished."""
+
+    runs: int
+    diverged: int
+    parameters: int
+    precision: str
+    loss: float
+    loss_range: tuple[float, float]
+    error_rate: float | None
+    estimate: Estimate
+
+
+@dataclass(frozen=True)
+class DivergedModel:
+    runs: int
+    diverged: int
+
+    def __post_init__(self) -> None:
+        if self.diverged != self.runs:  # or a damaged TrainedModel would be read as this
+            raise ValueError("some runs finished")
+
+
+@dataclass(frozen=True)
+class ModelBits:
+    quoted: dict[str, QuotedModel]
+    trained: dict[str, TrainedModel | DivergedModel]
+
+    @property
+    def finished(self) -> dict[str, TrainedModel]:
+        return {name: each for name, each in self.trained.items() if isinstance(each, TrainedModel)}
+
+
+@dataclass(frozen=True)
+class SpaceBits:
+    """Of a space that the config lists."""
+
+    estimate: Estimate
