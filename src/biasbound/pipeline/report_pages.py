@@ -47,7 +47,7 @@ def write_pages(plan: Plan) -> list[Page]:
         name, stem = f"{job.name}/{item['name']}", plan.folder(job) / item["name"]
         if item["kind"] == "table":
             pages.append(write("Tables", "table", name, stem=stem, **item))
-        else:
+        elif item["kind"] == "figure":
             image = base64.b64encode(Path(f"{stem}.png").read_bytes()).decode()
             pages.append(write("Figures", "figure", name, stem=stem, image=image, **item))
     return [

@@ -9,7 +9,7 @@ from biasbound.support.errors import ConvergenceError
 
 def run(job: JobContext) -> None:
     task, checkpoint = capped_task(job), job.folder / "checkpoint.npz"
-    solver = DescentSolver(**kernel_arguments(job, task))
+    solver = DescentSolver(**kernel_arguments(job, task, job.settings["space"]))
     try:
         laws = solver.loss_laws(task, [*job.settings["snapshots"], solver.epochs], checkpoint)
         records = {epoch: KernelLawRecord.of(law) for epoch, law in laws.items()}

@@ -4,17 +4,22 @@ from biasbound.pipeline.context import JobContext
 from biasbound.pipeline.stages.kernel_setup import capped_task, kernel_arguments
 from biasbound.report.records.kernel_laws import KernelCurve, KernelLawRecord
 from biasbound.spaces.kernel.space import KernelSpace
+from biasbound.tasks.task import Task
 
 
 def law(job: JobContext) -> None:
-    """The exact loss law of the kernel space."""
+    """The law of the test loss."""
     task = capped_task(job)
-    job.write(KernelLawRecord.of(KernelSpace(**kernel_arguments(job, task)).loss_law(task)))
+    job.write(KernelLawRecord.of(_space(job, task).loss_law(task)))
 
 
 def curve(job: JobContext) -> None:
-    """The exact loss law at several numbers of training points."""
+    """That law at several numbers of training points."""
     task = capped_task(job)
     sizes = sorted({max(1, round(share * task.n_train)) for share in [*job.settings["shares"], 1]})
-    laws = KernelSpace(**kernel_arguments(job, task)).loss_laws(task, sizes)
-    job.write(KernelCurve(sizes, [KernelLawRecord.of(law) for law in laws]))
+    laws = _space(job, task).loss_laws(task, sizes)
+    job.write(KernelCurve(sizes, [KernelLawRecord.of(each) for each in laws]))
+
+
+def _space(job: JobContext, task: Task) -> KernelSpace:
+    return KernelSpace(**kernel_arguments(job, task, job.settings["space"]))

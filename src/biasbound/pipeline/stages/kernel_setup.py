@@ -1,5 +1,6 @@
 """The task and the kernel that a kernel stage's settings describe."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from biasbound.pipeline.context import JobContext
@@ -18,12 +19,12 @@ def capped_task(job: JobContext) -> Task:
     )
 
 
-def kernel_arguments(job: JobContext, task: Task) -> dict[str, Any]:
-    """On the CPU the solver keeps to the memory that the job was granted."""
-    arguments = {**job.settings["space"], "device": job.device}
-    if arguments["bandwidth"] == "median":
+def kernel_arguments(job: JobContext, task: Task, space: Mapping[str, Any]) -> dict[str, Any]:
+    """`space` for a solver. On the CPU that keeps to the memory that the job was granted."""
+    arguments = {"device": job.device, **space}
+    if arguments.get("bandwidth") == "median":
         arguments["bandwidth"] = median_distance(task.x_train)
-    if job.device == "cpu" and job.memory_mb:
+    if arguments["device"] == "cpu" and job.memory_mb:
         held = task.x_train.nbytes + task.x_test.nbytes + _LIBRARIES_MB * 1e6
-        arguments["memory"] = max(job.memory_mb * 1e6 - held, 1e8)
+        arguments.setdefault("memory", max(job.memory_mb * 1e6 - held, 1e8))
     return arguments
