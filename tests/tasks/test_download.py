@@ -13,8 +13,7 @@ import pytest
 from biasbound.support.errors import DownloadError, ResourceError, SettingError
 from biasbound.tasks import download, transfer
 from biasbound.tasks.dataset_file import DatasetFile
-from biasbound.tasks.download import fetch_dataset
-from biasbound.tasks.registry import TASKS, Registration
+from biasbound.tasks.registry import TASKS, Registration, Size, fetch_dataset
 from tests.tasks.loopback import Host, drip, endless, hang, reply, stall
 from tests.tasks.synthetic import put
 
@@ -26,7 +25,7 @@ TOY = DatasetFile(NAME, (), 300_000, content=hashlib.sha256(CONTENT).hexdigest()
 
 
 def register(monkeypatch, *files):
-    monkeypatch.setitem(TASKS, "toy", Registration("unused:load", "toy", files))
+    monkeypatch.setitem(TASKS, "toy", Registration("unused:load", "toy", files, size=Size(1, 1, 1)))
 
 
 @pytest.fixture
@@ -242,7 +241,7 @@ def test_what_a_killed_download_left_is_removed(host, folder):
 
 
 def fetch_with_the_other(file, folder, barrier):
-    TASKS["toy"] = Registration("unused:load", "toy", (file,))
+    TASKS["toy"] = Registration("unused:load", "toy", (file,), size=Size(1, 1, 1))
     barrier.wait()
     fetch_dataset("toy", folder)
 

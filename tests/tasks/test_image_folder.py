@@ -3,6 +3,7 @@ import pytest
 from PIL import Image
 
 from biasbound.support.errors import DataError, SettingError
+from biasbound.tasks.files.sources import source_files
 from biasbound.tasks.image_folder import list_images, read_image, read_image_folder
 from biasbound.tasks.registry import load_task
 from tests.tasks.synthetic import png, put
@@ -24,6 +25,17 @@ def test_images_are_listed_in_order_once_each(folder):
     paths, labels = list_images(folder)
     assert [path.name for path in paths] == ["c.png", "a.PNG", "b.png"]
     assert labels.tolist() == ["a cat", "dog", "dog"]
+
+
+def test_the_keyed_files_are_those_that_may_be_read(folder, tmp_path_factory):
+    elsewhere = tmp_path_factory.mktemp("elsewhere")
+    put(elsewhere / "linked.png", png(GREY))
+    (folder / "dog" / "more").symlink_to(elsewhere)
+    (elsewhere / "loop").symlink_to(folder / "dog")
+    (elsewhere / "up").symlink_to(folder)
+    images = ["a cat/deep/c.png", "dog/a.PNG", "dog/b.png", "dog/more/linked.png"]
+    assert list_images(folder)[0] == [folder / name for name in images]
+    assert source_files(folder) == [folder / name for name in (*images, "dog/notes.txt")]
 
 
 def test_one_colour_image_makes_all_colour(folder):

@@ -53,13 +53,16 @@ def mnist_folder(tmp_path):
     return tmp_path
 
 
-def test_mnist_keeps_the_order_and_every_output(mnist_folder):
-    task = mnist.load(mnist_folder, train=3)
+@pytest.mark.parametrize(
+    ("load", "name"), [(mnist.load, "mnist"), (mnist.load_fashion, "fashion-mnist")]
+)
+def test_mnist_keeps_the_order_and_every_output(mnist_folder, load, name):
+    task = load(mnist_folder, train=3)
     assert_images(task.x_train, pixels(30, 1, 28, 28)[:3])
     assert_images(task.x_test, pixels(30, 1, 28, 28)[20:])
     assert (task.y_train.tolist(), task.outputs) == ([0, 7, 4], 10)
-    with pytest.raises(SettingError, match="test is 11, but mnist has 10"):
-        mnist.load(mnist_folder, test=11)
+    with pytest.raises(SettingError, match=f"test is 11, but {name} has 10"):
+        load(mnist_folder, test=11)
 
 
 def test_mnist_names_a_short_file(mnist_folder):

@@ -1,13 +1,14 @@
 import hashlib
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from biasbound.support.errors import DownloadError, SettingError
 from biasbound.tasks.dataset_file import DatasetFile
-from biasbound.tasks.registry import TASKS, Registration, data_folder, dataset_files, load_task
+from biasbound.tasks.registry import TASKS, data_folder, dataset_files, load_task
 from tests.tasks.synthetic import idx, put
 
 
@@ -18,6 +19,16 @@ def modules_after(code):
 
 def test_the_registry_imports_no_numerical_library():
     assert not modules_after("import biasbound.tasks.registry") & {"numpy", "torch", "requests"}
+
+
+def test_listing_a_users_files_imports_no_heavy_library():
+    assert not modules_after("import biasbound.tasks.files.sources") & {"pandas", "torch", "PIL"}
+
+
+@pytest.mark.parametrize("name", ["pendulum", "mnist-5k"])
+def test_the_registered_size_is_the_tasks(name):
+    task = load_task(name)
+    assert TASKS[name].size == (task.n_train, task.n_test, task.features)
 
 
 def test_loaders_import_neither_torch_nor_the_downloader():
@@ -34,7 +45,7 @@ def test_a_registered_task_is_fetched_and_then_loaded(tmp_path, monkeypatch):
             path = put(tmp_path / "mirror" / "toy" / f"{prefix}-{kind}-ubyte.gz", idx(array))
             checksum = f"sha256:{hashlib.sha256(path.read_bytes()).hexdigest()}"
             files.append(DatasetFile(path.name, (), 10_000, (checksum,)))
-    monkeypatch.setitem(TASKS, "toy", Registration(TASKS["mnist"].loader, "toy", tuple(files)))
+    monkeypatch.setitem(TASKS, "toy", replace(TASKS["mnist"], dataset="toy", files=tuple(files)))
     task = load_task("toy", mirror=tmp_path / "mirror", data_dir=tmp_path / "data", test=1)
     assert (task.n_train, task.n_test) == (2, 1)
     assert all((tmp_path / "data" / "toy" / file.name).is_file() for file in files)

@@ -28,23 +28,3 @@ Censor = Annotated[
     float,
     option("Share of the highest losses that the fit only counts, against outliers.", "SHARE"),
 ]
-
-Labels = Annotated[
-    list[str] | None,
-    option("The label column: its name, or its number from 1 (-1 is the last).", "COLUMN"),
-]
-Ignore = Annotated[list[str] | None, option("A column to leave out. Repeat for more.", "COLUMN")]
-Keep = Annotated[
-    list[str] | None,
-    option("A column to take as it is, though it looks like an index or has a class NA.", "COLUMN"),
-]
-ImageSize = Annotated[int | None, option("Resize a folder's images to this square.", "PIXELS")]
-
-Header = Annotated[
-    bool | None,
-    option("Whether the table starts with names. Default: detect.", None, "--header/--no-header"),
-]
-Separator = Annotated[str | None, option("A character, tab or space. Default: detect.", "MARK")]
-Decimal = Annotated[str | None, option("The decimal mark, '.' or ','. Default: detect.", "MARK")]
-Encoding = Annotated[str | None, option("The text encoding. Default: detect.", "NAME")]
-SkipRows = Annotated[int, option("Lines to skip at the top of a table.", "COUNT")]

@@ -5,7 +5,7 @@ import os
 import re
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from itertools import count
 from pathlib import Path
@@ -17,25 +17,32 @@ from filelock import FileLock, Timeout
 from biasbound.support.atomic import PARTIAL_PREFIX, atomic_path
 from biasbound.support.errors import DownloadError, ResourceError, SettingError
 from biasbound.tasks.dataset_file import DatasetFile
-from biasbound.tasks.registry import dataset_files
 from biasbound.tasks.transfer import TransferError, read_blocks
 
 RETRY_WAITS = (1.0, 4.0)  # seconds before each further round of the sources
 Source = str | Path  # a URL, or a path on this machine
 
 
-def fetch_dataset(dataset: str, folder: str | Path, mirror: str | Path | None = None) -> list[Path]:
+def fetch_files(
+    dataset: str, files: Sequence[DatasetFile], folder: Path, mirror: str | Path | None
+) -> list[Path]:
     """Make `folder` hold right copies of the dataset's files, and return their paths.
 
     With a `mirror` (default: $BIASBOUND_MIRROR), a folder or URL that holds <dataset>/<file>, no
     other host is tried. A wrong file in `folder` is never deleted: it is renamed once a right one
     has arrived.
     """
-    folder, root = Path(folder), _mirror_root(mirror or os.environ.get("BIASBOUND_MIRROR"))
-    return [_fetch(dataset, file, folder, root) for file in dataset_files(dataset)]
+    root = _mirror_root(mirror or os.environ.get("BIASBOUND_MIRROR"))
+    return [_fetch(dataset, file, files, folder, root) for file in files]
 
 
-def _fetch(dataset: str, file: DatasetFile, folder: Path, mirror: Source | None) -> Path:
+def _fetch(
+    dataset: str,
+    file: DatasetFile,
+    files: Sequence[DatasetFile],
+    folder: Path,
+    mirror: Source | None,
+) -> Path:
     sources = _sources(dataset, file, mirror)
     causes: dict[Source, str] = {}
     try:
@@ -60,7 +67,7 @@ def _fetch(dataset: str, file: DatasetFile, folder: Path, mirror: Source | None)
     lines = [f"could not get {file.name} of the dataset {dataset}:"]
     lines += [f"  {path} is wrong, and was left as it is: {fault}" for path, fault in wrong.items()]
     lines += [f"  {_shown(source)}: {cause}" for source, cause in causes.items()]
-    raise DownloadError("\n".join([*lines, *_remedies(dataset, file, folder, mirror)]))
+    raise DownloadError("\n".join([*lines, *_remedies(file, files, folder, mirror)]))
 
 
 def _copies(file: DatasetFile, folder: Path) -> dict[Path, str | None]:
@@ -152,14 +159,16 @@ def _sources(dataset: str, file: DatasetFile, mirror: Source | None) -> dict[Sou
     return {f"{mirror}/{quote(part)}/{quote(name)}": name for part, name in places}
 
 
-def _remedies(dataset: str, file: DatasetFile, folder: Path, mirror: Source | None) -> list[str]:
+def _remedies(
+    file: DatasetFile, files: Sequence[DatasetFile], folder: Path, mirror: Source | None
+) -> list[str]:
     lines = []
     if not file.hosts:
         lines.append("It has no public host: only a mirror ($BIASBOUND_MIRROR) can supply it.")
     elif mirror is not None:
         lines.append(f"A mirror is set, so {file.hosts[0]}/{file.name} was not tried.")
     lines.append(f"To supply it by hand, save it as {folder.absolute() / file.name}")
-    if others := [other.name for other in dataset_files(dataset) if other is not file]:
+    if others := [other.name for other in files if other is not file]:
         lines.append(f"The same folder needs {', '.join(others)}.")
     return lines
 

@@ -1,6 +1,5 @@
 """Images in one folder for each class."""
 
-import os
 import struct
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from PIL import Image, ImageOps
 from biasbound.support.checks import whole_number
 from biasbound.support.errors import DataError, SettingError
 from biasbound.support.progress import progress
+from biasbound.tasks.class_folders import list_class_folders
 from biasbound.tasks.images import unit_scale
 
 IMAGE_SUFFIXES = (
@@ -61,13 +61,10 @@ def read_image_folder(
 
 def list_images(folder: Path) -> tuple[list[Path], np.ndarray]:
     """The images at any depth in each class's folder, sorted, and their classes' names."""
-    try:
-        entries = sorted(path for path in folder.iterdir() if _is_visible(path.name))
-        found = {entry.name: _images_below(entry) for entry in entries if entry.is_dir()}
-    except OSError as error:
-        raise DataError(f"cannot list the images in {error.filename}: {error.strerror}") from None
+    listing = list_class_folders(folder)
+    found = {name: list(filter(_is_image, paths)) for name, paths in listing.classes.items()}
     layout = f"images belong in one folder for each class, as in {folder / 'cat' / '1.png'}"
-    if loose := [path for path in entries if _is_image(path.name) and not path.is_dir()]:
+    if loose := list(filter(_is_image, listing.loose)):
         raise DataError(f"{loose[0]} has no class: {layout}")
     if not found:
         raise DataError(f"{folder} holds no folder: {layout}")
@@ -100,26 +97,5 @@ def channels_first(image: Image.Image) -> np.ndarray:
     return np.atleast_3d(np.asarray(image)).transpose(2, 0, 1)
 
 
-def _images_below(folder: Path) -> list[Path]:
-    paths: list[Path] = []
-    seen = set()
-    for parent, folders, names in os.walk(folder, onerror=_raise, followlinks=True):
-        if (real := Path(parent).resolve()) in seen:  # a link that leads back
-            folders.clear()
-            continue
-        seen.add(real)
-        folders[:] = sorted(filter(_is_visible, folders))
-        paths += [Path(parent, name) for name in names if _is_image(name)]
-    return sorted(paths)
-
-
-def _is_visible(name: str) -> bool:
-    return not name.startswith(".") and name != "__MACOSX"
-
-
-def _is_image(name: str) -> bool:
-    return _is_visible(name) and name.lower().endswith(IMAGE_SUFFIXES)
-
-
-def _raise(error: OSError) -> None:
-    raise error
+def _is_image(path: Path) -> bool:
+    return path.name.lower().endswith(IMAGE_SUFFIXES)

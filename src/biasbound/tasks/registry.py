@@ -5,15 +5,23 @@ from __future__ import annotations
 import inspect
 import os
 import pkgutil
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from biasbound.support.errors import SettingError
 from biasbound.tasks.dataset_file import DatasetFile
 
 if TYPE_CHECKING:
     from biasbound.tasks.task import Task
+
+
+class Size(NamedTuple):
+    """A task's size with its default options. It decides requests for resources, never a result."""
+
+    train: int
+    test: int
+    features: int
 
 
 @dataclass(frozen=True)
@@ -25,14 +33,15 @@ class Registration:
     files: tuple[DatasetFile, ...] = ()
     path_options: tuple[str, ...] = ()  # users' folders, whose content decides the task
     is_sample: bool = False  # of a dataset that it must not pass for
+    size: Size = field(kw_only=True)
 
 
-def _mnist_file(stem: str, content: str) -> DatasetFile:
-    hosts = (
-        "https://ossci-datasets.s3.amazonaws.com/mnist",
-        "https://storage.googleapis.com/cvdf-datasets/mnist",
+def _idx_files(hosts: tuple[str, ...], *contents: str) -> tuple[DatasetFile, ...]:
+    stems = "train-images-idx3", "train-labels-idx1", "t10k-images-idx3", "t10k-labels-idx1"
+    return tuple(
+        DatasetFile(f"{stem}-ubyte.gz", hosts, 48_000_000, content=content)
+        for stem, content in zip(stems, contents, strict=True)
     )
-    return DatasetFile(f"{stem}-ubyte.gz", hosts, 48_000_000, content=content)
 
 
 def _omniglot_file(part: str, md5: str, content: str) -> DatasetFile:
@@ -50,30 +59,40 @@ def _svhn_file(part: str, md5: str) -> DatasetFile:
 
 _LOADERS = "biasbound.tasks.loaders"
 TASKS = {
-    "pendulum": Registration(f"{_LOADERS}.pendulum:load"),
+    "pendulum": Registration(f"{_LOADERS}.pendulum:load", size=Size(10_000, 100, 2)),
     "mnist": Registration(
         f"{_LOADERS}.mnist:load",
         "mnist",
-        (
-            _mnist_file(
-                "train-images-idx3",
-                "ba891046e6505d7aadcbbe25680a0738ad16aec93bde7f9b65e87a2fc25776db",
+        _idx_files(
+            (
+                "https://ossci-datasets.s3.amazonaws.com/mnist",
+                "https://storage.googleapis.com/cvdf-datasets/mnist",
             ),
-            _mnist_file(
-                "train-labels-idx1",
-                "65a50cbbf4e906d70832878ad85ccda5333a97f0f4c3dd2ef09a8a9eef7101c5",
-            ),
-            _mnist_file(
-                "t10k-images-idx3",
-                "0fa7898d509279e482958e8ce81c8e77db3f2f8254e26661ceb7762c4d494ce7",
-            ),
-            _mnist_file(
-                "t10k-labels-idx1",
-                "ff7bcfd416de33731a308c3f266cc351222c34898ecbeaf847f06e48f7ec33f2",
-            ),
+            "ba891046e6505d7aadcbbe25680a0738ad16aec93bde7f9b65e87a2fc25776db",
+            "65a50cbbf4e906d70832878ad85ccda5333a97f0f4c3dd2ef09a8a9eef7101c5",
+            "0fa7898d509279e482958e8ce81c8e77db3f2f8254e26661ceb7762c4d494ce7",
+            "ff7bcfd416de33731a308c3f266cc351222c34898ecbeaf847f06e48f7ec33f2",
         ),
+        size=Size(60_000, 10_000, 784),
     ),
-    "mnist-5k": Registration(f"{_LOADERS}.mnist_5k:load", is_sample=True),
+    "fashion-mnist": Registration(
+        f"{_LOADERS}.mnist:load_fashion",
+        "fashion-mnist",
+        _idx_files(
+            (
+                "https://raw.githubusercontent.com/zalandoresearch/fashion-mnist/master/data/fashion",
+                "http://fashion-mnist.s3-website.eu-central-1.amazonaws.com",
+            ),
+            "c59f468a2f672dc815687fe0f83887768d799fd8a3f3276145d20f83aa44d888",
+            "bad3541b69d912435c50bb6ba87bec294ff4f6a2e1246121d8633921760443d9",
+            "5b4141f0afbad91edebe8549f8fcffe087ea10ca49f1dbef5c9a5cd8815ce37b",
+            "0402a96d92fd2663957122ceb108a494c5af83dab82d92729df917d7dec38c34",
+        ),
+        size=Size(60_000, 10_000, 784),
+    ),
+    "mnist-5k": Registration(
+        f"{_LOADERS}.mnist_5k:load", is_sample=True, size=Size(4000, 1000, 784)
+    ),
     "cifar10": Registration(
         f"{_LOADERS}.cifar10:load",
         "cifar10",
@@ -94,6 +113,7 @@ TASKS = {
                 other_names=("cifar-10-binary.tar.xz",),
             ),
         ),
+        size=Size(50_000, 10_000, 3072),
     ),
     "omniglot": Registration(
         f"{_LOADERS}.omniglot:load",
@@ -110,6 +130,7 @@ TASKS = {
                 "3d5e035f27423c362bf9a181af649b43cda64c1008f842177ddc5203269c901e",
             ),
         ),
+        size=Size(10_000, 100, 4704),
     ),
     "svhn": Registration(
         f"{_LOADERS}.svhn:load",
@@ -118,6 +139,7 @@ TASKS = {
             _svhn_file("train", "e26dedcc434d2e4c54c9b2d4a06d8373"),
             _svhn_file("test", "eb5a983be6a315427106f1b164d9cef3"),
         ),
+        size=Size(73_257, 26_032, 3072),
     ),
     "svhn-sample": Registration(
         f"{_LOADERS}.svhn:load_sample",
@@ -134,9 +156,12 @@ TASKS = {
             ),
         ),
         is_sample=True,
+        size=Size(8000, 2000, 3072),
     ),
     "imagenet": Registration(
-        f"{_LOADERS}.imagenet:load", path_options=("train_folder", "test_folder")
+        f"{_LOADERS}.imagenet:load",
+        path_options=("train_folder", "test_folder"),
+        size=Size(10_000, 1000, 12_288),
     ),
 }
 
@@ -150,18 +175,31 @@ def load_task(
 ) -> Task:
     """A built-in task. Its dataset is checked first, and fetched if it is not there.
 
-    `mirror` (default: $BIASBOUND_MIRROR) is a folder or URL to use instead of the dataset's hosts.
-    Files are kept in `data_dir` (default: $BIASBOUND_DATA, else the user's cache folder).
+    Args:
+        name: pendulum, mnist, fashion-mnist, mnist-5k, cifar10, omniglot, svhn, svhn-sample or
+            imagenet.
+        mirror: A folder or URL to use instead of the dataset's hosts. Default: $BIASBOUND_MIRROR.
+        data_dir: Where the files are kept. Default: $BIASBOUND_DATA, else the user's cache folder.
+        **options: `train` and `test`, the numbers of points, and the task's own options, which
+            docs/datasets.md lists.
+
+    Returns:
+        The task. Its `notes` say how it differs from the dataset of that name.
     """
     check_options(name, options)
     dataset, load = TASKS[name].dataset, pkgutil.resolve_name(TASKS[name].loader)
     if dataset is None:
         return load(**options)
-    from biasbound.tasks.download import fetch_dataset
-
     folder = data_folder(data_dir) / dataset
     fetch_dataset(dataset, folder, mirror)
     return load(folder, **options)
+
+
+def fetch_dataset(dataset: str, folder: str | Path, mirror: str | Path | None = None) -> list[Path]:
+    """Make `folder` hold right copies of a built-in dataset's files, and return their paths."""
+    from biasbound.tasks.download import fetch_files
+
+    return fetch_files(dataset, dataset_files(dataset), Path(folder), mirror)
 
 
 def registration(name: str) -> Registration:

@@ -54,7 +54,7 @@ class Task:
         if kind is None and classes is not None:
             kind = "classification"
         elif kind is None:
-            kind = _infer_kind(np.concatenate([self.y_train, self.y_test]))
+            kind = infer_kind(np.concatenate([self.y_train, self.y_test]))
         self.kind = one_of(kind, "kind", KINDS)
         self.classes: np.ndarray | None = None
         if self.kind == "classification":
@@ -149,7 +149,7 @@ def _refuse_masked(values: Any, name: str) -> None:
         raise DataError(f"{name} has masked values; fill them, or drop their points")
 
 
-def _infer_kind(labels: np.ndarray) -> str:
+def infer_kind(labels: np.ndarray) -> str:
     if labels.dtype.kind in "Ub" and labels.ndim == 1:
         return "classification"
     distinct = np.unique(labels)

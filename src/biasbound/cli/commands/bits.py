@@ -1,13 +1,12 @@
 """`biasbound bits`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from biasbound.cli import options
+from biasbound.cli.data_options import TaskOptions, with_option_groups
 from biasbound.cli.options import option
-from biasbound.cli.output import remark
 from biasbound.support.errors import SettingError
 
 _SPACE_OPTIONS = {
@@ -16,28 +15,12 @@ _SPACE_OPTIONS = {
 }
 
 
+@with_option_groups
 def bits(
     context: typer.Context,
-    train: Annotated[
-        Path,
-        typer.Argument(metavar="TRAIN", help="A table, NPZ or IDX file, or a folder of images."),
-    ],
+    data: TaskOptions,
     target: options.Targets,
-    test: Annotated[Path | None, option("Test points. Default: split TRAIN.", "FILE")] = None,
-    label: options.Labels = None,
-    kind: Annotated[str | None, option("classification or regression.", "KIND")] = None,
     space: Annotated[str, option("The hypothesis space: kernel or network.", "NAME")] = "kernel",
-    standardise: Annotated[
-        bool,
-        option(
-            "Give each feature mean 0 and deviation 1 on the training points.",
-            None,
-            "--standardise",
-            "--standardize",
-        ),
-    ] = False,
-    test_share: Annotated[float, option("Share of TRAIN to hold out.", "SHARE")] = 0.2,
-    seed: Annotated[int, option("For the split and the networks.", "NUMBER")] = 0,
     bandwidth: Annotated[
         str, option("Kernel space: a number, or 'median' for the median distance.", "WIDTH")
     ] = "1",
@@ -55,14 +38,6 @@ def bits(
     device: options.Device = "auto",
     as_json: options.Json = False,
     plot: options.Plot = None,
-    ignore: options.Ignore = None,
-    keep: options.Keep = None,
-    header: options.Header = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = None,
-    skip_rows: options.SkipRows = 0,
-    image_size: options.ImageSize = None,
 ) -> None:
     """Measure the inductive bias that your task needs.
 
@@ -71,29 +46,11 @@ def bits(
     """
     from biasbound.cli import measure, results
     from biasbound.support.checks import one_of
-    from biasbound.tasks.files.load import load_files
 
     space = one_of(space.lower(), "--space", _SPACE_OPTIONS)
     _refuse_idle_options(context, space)
     results.check_request(target, plot)
-    task = load_files(
-        train,
-        test,
-        label=label,
-        kind=kind and kind.lower(),
-        test_share=test_share,
-        seed=seed,
-        standardise=standardise,
-        ignore=ignore,
-        keep=keep,
-        header=header,
-        separator=separator,
-        decimal=decimal,
-        encoding=encoding,
-        skip_rows=skip_rows,
-        image_size=image_size,
-    )
-    remark("note", task.notes)
+    task = data.load()
     if space == "kernel":
         measured = measure.measure_kernel_space(task, target, bandwidth, noise, kernel, device)
     else:
@@ -102,7 +59,7 @@ def bits(
         trainer = NetworkSpace(
             width, depth, epochs, batch_size=batch_size, learning_rate=learning_rate, device=device
         )
-        measured = measure.measure_network_space(task, target, trainer, networks, seed, censor)
+        measured = measure.measure_network_space(task, target, trainer, networks, data.seed, censor)
     results.present(measured, as_json, plot)
 
 

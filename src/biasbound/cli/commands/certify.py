@@ -1,15 +1,18 @@
 """`biasbound certify`."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from biasbound.cli import options
+from biasbound.cli.data_options import PointOptions, with_option_groups
 from biasbound.cli.options import comma_separated, option
 from biasbound.support.errors import ModelError
 
 
+@with_option_groups
 def certify(
     weights: Annotated[
         Path, typer.Argument(metavar="WEIGHTS", help="Safetensors, or a PyTorch state dict.")
@@ -42,14 +45,8 @@ def certify(
     ] = None,
     device: options.Device = "auto",
     as_json: options.Json = False,
-    ignore: options.Ignore = None,
-    keep: options.Keep = None,
-    header: options.Header = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = None,
-    skip_rows: options.SkipRows = 0,
-    image_size: options.ImageSize = None,
+    *,
+    stated: PointOptions,
 ) -> None:
     """Prove a bound on the test error of your trained ReLU classifier.
 
@@ -59,18 +56,10 @@ def certify(
     if activation.lower() != "relu":
         raise ModelError(f"only ReLU networks can be certified, not --activation {activation!r}")
 
-    from biasbound.tasks.files.dialect import TableFormat
     from biasbound.tasks.files.points import Reading
     from biasbound.tasks.files.read import read_points
 
-    reading = Reading(
-        labels=() if label is None else (label,),
-        kind="classification",
-        ignore=tuple(ignore or ()),
-        keep=tuple(keep or ()),
-        table=TableFormat(header, separator, decimal, encoding, skip_rows),
-        image_size=image_size,
-    )
+    reading = Reading.of(label=label, kind="classification", **asdict(stated))
     points, *test_split = read_points(data, None, reading)
     if test_split:
         points.notes.append(f"{points.file}: only the training split was used.")

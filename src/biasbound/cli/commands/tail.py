@@ -1,15 +1,18 @@
 """`biasbound tail`."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from biasbound.cli import options
+from biasbound.cli.data_options import TableOptions, with_option_groups
 from biasbound.cli.options import option
 from biasbound.cli.output import remark
 
 
+@with_option_groups
 def tail(
     losses: Annotated[
         Path,
@@ -27,11 +30,8 @@ def tail(
     ] = None,
     as_json: options.Json = False,
     plot: options.Plot = None,
-    header: options.Header = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = None,
-    skip_rows: options.SkipRows = 0,
+    *,
+    table: TableOptions,
 ) -> None:
     """Measure any hypothesis space from a list of its test losses.
 
@@ -44,7 +44,7 @@ def tail(
     from biasbound.tasks.files.losses import read_losses
 
     results.check_request(target, plot)
-    stated = TableFormat(header, separator, decimal, encoding, skip_rows)
+    stated = TableFormat(**asdict(table))
     read = read_losses(losses, column, stated, allow_diverged=allow_diverged)
     remark("note", read.notes)
     measured = measure_losses(read.values, target, censor, constant_loss)

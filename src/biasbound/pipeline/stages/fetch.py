@@ -2,7 +2,7 @@
 
 from biasbound.pipeline.context import JobContext
 from biasbound.support.errors import DownloadError
-from biasbound.tasks.download import fetch_dataset
+from biasbound.tasks.registry import fetch_dataset
 
 
 def run(job: JobContext) -> None:

@@ -9,25 +9,16 @@ from biasbound.support.errors import DataError
 from biasbound.tasks.files import limits
 from biasbound.tasks.files.points import Points
 from biasbound.tasks.files.sources import Source, idx_labels_path
+from biasbound.tasks.idx import idx_array, idx_header
 from biasbound.tasks.images import unit_scale
-
-_TYPES = {0x08: ">u1", 0x09: ">i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 
 
 def read_idx(source: Source) -> np.ndarray:
-    if source.format != "idx":
-        raise DataError(f"{source.name} is not an IDX file")
+    header = idx_header(source.head, source.name)
+    limits.check_size(header.file_size, source.limit, source.name)
+    limits.check_memory(math.prod(header.shape) * max(4, header.dtype.itemsize), source.name)
     with source.open() as file:
-        *_, code, dimensions = file.read(4)
-        dtype = np.dtype(_TYPES[code])
-        shape = [int.from_bytes(file.read(4)) for _ in range(dimensions)]
-        size = math.prod(shape) * dtype.itemsize
-        limits.check_size(size, source.limit, source.name)
-        limits.check_memory(math.prod(shape) * max(4, dtype.itemsize), source.name)
-        content = file.read(size + 1)
-    if len(content) != size or not size:
-        raise DataError(f"{source.name} does not hold the shape {shape} that its header declares")
-    return np.frombuffer(content, dtype).reshape(shape).astype(dtype.newbyteorder("="))
+        return idx_array(file.read(header.file_size + 1), source.name)
 
 
 def read_idx_points(source: Source) -> Points:

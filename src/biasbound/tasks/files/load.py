@@ -1,21 +1,16 @@
 """A task from the user's own files."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
-from biasbound.support.checks import one_of, whole_number
 from biasbound.support.errors import DataError, ResourceError
 from biasbound.tasks.files import limits
 from biasbound.tasks.files.columns import fold, listed
-from biasbound.tasks.files.dialect import TableFormat
-from biasbound.tasks.files.points import Points, Reading
+from biasbound.tasks.files.points import Names, Points, Reading
 from biasbound.tasks.files.prepare import split_mask, standardised
 from biasbound.tasks.files.read import read_points
-from biasbound.tasks.task import KINDS, Task, _infer_kind
-
-Names = str | int | Sequence[str | int] | None
+from biasbound.tasks.task import Task, infer_kind
 
 
 def load_files(
@@ -42,13 +37,17 @@ def load_files(
     Each keyword is that command's option of the same name. Without test points, `test_share` of
     the points are held out, chosen by `seed`. The task's `notes` say what was done to the data.
     """
-    reading = Reading(
-        labels=_names(label),
-        kind=None if kind is None else one_of(kind, "--kind", KINDS),
-        ignore=_names(ignore),
-        keep=_names(keep),
-        table=TableFormat(header, separator, decimal, encoding, skip_rows),
-        image_size=None if image_size is None else whole_number(image_size, "--image-size"),
+    reading = Reading.of(
+        label=label,
+        kind=kind,
+        ignore=ignore,
+        keep=keep,
+        image_size=image_size,
+        header=header,
+        separator=separator,
+        decimal=decimal,
+        encoding=encoding,
+        skip_rows=skip_rows,
     )
     parts = read_points(train, test, reading)
     notes = list(dict.fromkeys(note for part in parts for note in part.notes))
@@ -69,12 +68,6 @@ def load_files(
     return Task(x_train, y_train, x_test, y_test, kind, name=name, notes=tuple(notes))
 
 
-def _names(names: Names) -> tuple[str, ...]:
-    if names is None:
-        return ()
-    return (str(names),) if isinstance(names, str | int) else tuple(map(str, names))
-
-
 def _settle_kind(parts: list[Points], kind: str | None) -> str:
     texts = [part for part in parts if part.y.dtype.kind == "U"]
     if texts and kind == "regression":
@@ -89,7 +82,7 @@ def _settle_kind(parts: list[Points], kind: str | None) -> str:
     if kind is None and len(parts[0].labels) > 1:
         return "regression"
     try:
-        return kind or _infer_kind(np.concatenate([part.y for part in parts]))
+        return kind or infer_kind(np.concatenate([part.y for part in parts]))
     except DataError as error:
         raise DataError(f"{parts[0].file}, {parts[0].label_name}: {error} with --kind") from None
 

@@ -1,13 +1,18 @@
 """Labelled points as one file holds them, before they are split or scaled."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
+from biasbound.support.checks import one_of, whole_number
 from biasbound.support.errors import SettingError
 from biasbound.tasks.files.columns import Column
 from biasbound.tasks.files.dialect import TableFormat
+from biasbound.tasks.task import KINDS
 
+Names = str | int | Sequence[str | int] | None
 FOLDER_LABELS = "folder names"
 
 
@@ -21,6 +26,33 @@ class Reading:
     keep: tuple[str, ...] = ()
     table: TableFormat = field(default_factory=TableFormat)
     image_size: int | None = None
+
+    @classmethod
+    def of(
+        cls,
+        *,
+        label: Names = None,
+        kind: str | None = None,
+        ignore: Names = (),
+        keep: Names = (),
+        image_size: int | None = None,
+        **table: Any,
+    ) -> "Reading":
+        """From the keywords of `load_files`, checked."""
+        return cls(
+            labels=_names(label),
+            kind=None if kind is None else one_of(kind, "--kind", KINDS),
+            ignore=_names(ignore),
+            keep=_names(keep),
+            table=TableFormat(**table),
+            image_size=None if image_size is None else whole_number(image_size, "--image-size"),
+        )
+
+
+def _names(names: Names) -> tuple[str, ...]:
+    if names is None:
+        return ()
+    return (str(names),) if isinstance(names, str | int) else tuple(map(str, names))
 
 
 @dataclass

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import IO, cast
 
 from biasbound.support.errors import DataError
+from biasbound.tasks.class_folders import list_class_folders
 from biasbound.tasks.files import limits
 
 STANDARD_INPUT = "-"
@@ -102,7 +103,6 @@ def source_files(path: str | Path) -> list[Path]:
     """Every file whose content decides what is read from `path`."""
     path = Path(path)
     if path.is_dir():
-        # Class by class, because a recursive search does not enter a class folder that is a link.
-        return sorted(file for part in path.iterdir() for file in part.rglob("*") if file.is_file())
+        return sorted(filter(Path.is_file, list_class_folders(path).files))
     labels = idx_labels_path(path) if Source(path).format == "idx" else None
     return [path, labels] if labels else [path]
