@@ -11,18 +11,22 @@ dependencies:
       - dvc==3.67.1
       - filelock==4.7.0
       - Jinja2==3.1.6
+      - liac-arff==2.5.0
       - matplotlib==3.11.2
       - mlxtend==0.25.0
       - numpy==2.4.6
+      - openpyxl==3.1.5
       - pandas==3.1.2
       - pillow==13.0.0
       - pooch==1.9.0
       - psutil==7.2.2
+      - pyarrow==27.0.0
       - pydantic==2.14.4
       - PyYAML==6.0.5
       - requests==2.34.2
       - rich==15.0.0
       - safetensors==0.8.0
+      - scikit-learn==1.9.1
       - scipy==1.17.1
       - snakemake==9.27.2
       - snakemake-executor-plugin-slurm==2.8.0
@@ -30,3 +34,4 @@ dependencies:
       - torch==2.14.1
       - torchvision==0.29.1
       - typer==0.29.5
+      - xlrd==2.0.2
