@@ -62,7 +62,7 @@ def work(case: str, device: str) -> None:
 
         pd.read_csv(file)
     else:
-        from biasbound.cli.main import app
+        from biasbound.cli.app import app
 
         with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
             app(words + ["--device", device] * (verb != "tail"), standalone_mode=False)

@@ -6,6 +6,8 @@ import subprocess
 import sys
 import types
 
+import pytest
+
 import biasbound
 
 PROGRAM = [sys.executable, "-m", "biasbound"]
@@ -40,6 +42,34 @@ def test_ctrl_c_ends_cleanly(tmp_path):
         out, err = run.communicate(timeout=60)
     assert (run.returncode, out, err) == (130, b"", b"biasbound: interrupted\n")
     assert list(tmp_path.iterdir()) == [pipe]
+
+
+@pytest.mark.parametrize("raised", ["", "ImportError"])
+def test_ctrl_c_during_start_up_ends_cleanly(raised):
+    script = f"""
+import signal, sys
+class Interrupter:
+    def find_spec(self, name, *_):
+        if name == "typer":
+            try:
+                signal.raise_signal(signal.SIGINT)
+            except KeyboardInterrupt:
+                raise {raised}
+signal.signal(signal.SIGINT, signal.default_int_handler)
+sys.meta_path.insert(0, Interrupter())
+from biasbound.cli.main import main
+main(["--version"])
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True)
+    assert (done.returncode, done.stdout, done.stderr) == (130, b"", b"biasbound: interrupted\n")
+
+
+def test_closed_standard_streams(command, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", None)
+    command("tail - --target 1").assert_refused("standard input is closed")
+    for name in ("stderr", "stdout"):
+        monkeypatch.setattr(sys, name, None)
+        command("tail - --target 1").assert_refused("")
 
 
 def test_a_closed_pipe_ends_quietly():

@@ -8,7 +8,7 @@ import pytest
 import torch
 import typer
 
-from biasbound.cli.main import app
+from biasbound.cli.app import app
 
 DOCS = Path(__file__).parents[2] / "docs"
 

@@ -1,72 +1,30 @@
 """The `biasbound` command, and how it ends: 0 with a result, 2 on bad input, 130 on Ctrl-C.
 
-Each command imports NumPy and torch only once it runs, so that --help answers at once.
+Little is imported before `main` runs, so that Ctrl-C is handled from the start.
 """
 
 import io
 import os
-import shlex
+import signal
 import sys
 import warnings
-from collections.abc import Sequence
-from pathlib import Path
-from typing import Annotated, Any, NoReturn
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any, NoReturn
 
-import typer
-
-from biasbound import __version__
-from biasbound.cli.commands import bits, certify, tail
-from biasbound.cli.output import remark, say
+from biasbound.cli.output import remark
 from biasbound.support.errors import BiasboundError
 
 _BAD_INPUT = 2
 _INTERRUPTED = 130
 
-app = typer.Typer(
-    help="Inductive bias in bits, and certified test error from local sparsity.",
-    no_args_is_help=True,
-    add_completion=False,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-)
-for command in (bits.bits, tail.tail, certify.certify):
-    app.command()(command)
-
-
-@app.command()
-def init(folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write it.")]) -> None:
-    """Write the Snakemake workflow into a folder."""
-    from biasbound.cli.init import write_workflow
-
-    written = write_workflow(folder)
-    say(f"Wrote {len(written)} files to {folder}. Next:")
-    quick_run = "snakemake --cores all --configfile workflow/presets/quick.yaml"
-    say(f"  cd {shlex.quote(str(folder))} && {quick_run}")
-
-
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        say(f"biasbound {__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def _common(
-    version: Annotated[
-        bool,
-        typer.Option("--version", help="Show the version.", callback=_print_version, is_eager=True),
-    ] = False,
-) -> None:
-    pass
-
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):  # a name that the locale cannot spell
-            stream.reconfigure(errors="backslashreplace")
+    _prepare_streams()
     try:
-        with warnings.catch_warnings():
+        with _plain_interruption(), warnings.catch_warnings():
+            from biasbound.cli.app import app
+
             warnings.showwarning = _show_warning
             app(arguments, prog_name="biasbound")
     except BiasboundError as error:
@@ -75,10 +33,47 @@ def main(arguments: Sequence[str] | None = None) -> None:
         _fail("there is not enough memory; use fewer points or features")
     except OSError as error:
         _fail(f"{error.filename or 'cannot write'}: {error.strerror or error}")
-    except SystemExit as ending:
-        if ending.code == _INTERRUPTED:  # typer's answer to Ctrl-C
-            remark("biasbound", ["interrupted"])
-        raise
+
+
+def __getattr__(name: str) -> Any:
+    if name != "app":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from biasbound.cli.app import app
+
+    return app
+
+
+def _prepare_streams() -> None:
+    for name in ("stdout", "stderr"):
+        if (stream := getattr(sys, name)) is None:  # closed by the caller
+            setattr(sys, name, io.StringIO())
+        elif isinstance(stream, io.TextIOWrapper):  # a name that the locale cannot spell
+            stream.reconfigure(errors="backslashreplace")
+
+
+@contextmanager
+def _plain_interruption() -> Iterator[None]:
+    """A library that is interrupted while it loads may raise any error in Ctrl-C's place."""
+    received = []
+
+    def interrupt(*_: Any) -> None:
+        received.append(True)
+        raise KeyboardInterrupt
+
+    if (earlier := signal.getsignal(signal.SIGINT)) is signal.default_int_handler:
+        with suppress(ValueError):  # only the main thread has signals
+            signal.signal(signal.SIGINT, interrupt)
+    try:
+        yield
+    except BaseException as error:
+        status = error.code if isinstance(error, SystemExit) else None
+        if status == 0 or not (received or status == _INTERRUPTED):  # typer's answer to Ctrl-C
+            raise
+        remark("biasbound", ["interrupted"])
+        raise SystemExit(_INTERRUPTED) from None
+    finally:
+        if signal.getsignal(signal.SIGINT) is interrupt:
+            signal.signal(signal.SIGINT, earlier)
 
 
 def _show_warning(message: Warning | str, *_origin: Any, **_more: Any) -> None:

@@ -43,6 +43,8 @@ class Source:
         self._piped: bytes | None = None
         with self._naming_failures():
             if str(path) == STANDARD_INPUT:
+                if sys.stdin is None or sys.stdin.closed:
+                    raise DataError("standard input is closed; give a file instead of -")
                 self._piped = self._drain(sys.stdin.buffer)
             elif not self.path.is_file():
                 with self.path.open("rb") as pipe:
