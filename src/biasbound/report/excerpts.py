@@ -13,16 +13,16 @@ import re
 from pathlib import Path
 
 from biasbound.report.formats import markdown_grid, markdown_text
+from biasbound.report.records.sheet import SheetRecord, TableItem
 from biasbound.support.errors import ArtifactError
-from biasbound.support.records import RECORD, Record, read_record
+from biasbound.support.records import RECORD, read_typed
 
 EXCERPT = re.compile(r"(<!--(cell|table) (.*?)-->).*?<!---->", re.DOTALL)
 
 
 def refreshed(page: str, results: Path) -> str:
-    sheets = map(read_record, sorted(results.glob(f"*/{RECORD}")))
-    items = (item for sheet in sheets for item in sheet["items"])
-    tables = {item["name"]: item for item in items if item["kind"] == "table"}
+    sheets = (read_typed(path, SheetRecord) for path in sorted(results.glob(f"*/{RECORD}")))
+    tables = {name: table for sheet in sheets for name, table in sheet.tables.items()}
 
     def excerpt(match: re.Match[str]) -> str:
         name, *address = (" ".join(part.split()) for part in match[3].split(";"))
@@ -34,31 +34,29 @@ def refreshed(page: str, results: Path) -> str:
     return EXCERPT.sub(excerpt, page)
 
 
-def _cell(table: Record, address: list[str]) -> str:
+def _cell(table: TableItem, address: list[str]) -> str:
     *keys, column = address
-    rows = [row for row in table["rows"] if set(keys) <= set(row)]
+    rows = [row for row in table.rows if set(keys) <= set(row)]
     if len(rows) != 1:
-        raise ArtifactError(f"{len(rows)} rows of {table['name']} hold {keys}; one must")
+        raise ArtifactError(f"{len(rows)} rows of {table.name} hold {keys}; one must")
     return markdown_text(rows[0][_column(table, column)])
 
 
-def _table(table: Record, headings: list[str]) -> str:
-    chosen = [_column(table, heading) for heading in headings] or range(len(table["columns"]))
-    columns, *rows = (
-        [row[index] for index in chosen] for row in [table["columns"], *table["rows"]]
-    )
-    grid = markdown_grid(columns, rows, [table["numeric"][index] for index in chosen])
-    notes = "" if headings else "\n".join(f"- {markdown_text(note)}" for note in table["notes"])
+def _table(table: TableItem, headings: list[str]) -> str:
+    chosen = [_column(table, heading) for heading in headings] or range(len(table.columns))
+    columns, *rows = ([row[index] for index in chosen] for row in [table.columns, *table.rows])
+    grid = markdown_grid(columns, rows, [table.numeric[index] for index in chosen])
+    notes = "" if headings else "\n".join(f"- {markdown_text(note)}" for note in table.notes)
     return "\n\n" + "\n\n".join(filter(None, [grid, notes])) + "\n\n"
 
 
-def _column(table: Record, heading: str) -> int:
-    columns = table["columns"]
+def _column(table: TableItem, heading: str) -> int:
+    columns = table.columns
     if heading in columns:
         return columns.index(heading)
     found = [index for index, column in enumerate(columns) if column.startswith(heading)]
     if len(found) != 1:
         raise ArtifactError(
-            f"{len(found)} columns of {table['name']} start with {heading!r}; one must"
+            f"{len(found)} columns of {table.name} start with {heading!r}; one must"
         )
     return found[0]

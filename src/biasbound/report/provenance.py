@@ -1,44 +1,82 @@
-"""Where and with what a published run's artifacts were made, and how long they took."""
+"""Where and with what code a published run's artifacts were made, and how long they took."""
 
 from collections import defaultdict
 from collections.abc import Iterable
 
+from biasbound.report.records.provenance import Artifact, Artifacts
 from biasbound.report.sheet import Sheet
-from biasbound.report.table import Cell, Table, number, whole
-from biasbound.support.records import Record
+from biasbound.report.table import Table, number, whole
+
+_ADOPTED = (
+    "An adopted artifact was made at the commit shown and kept through a later change of code."
+)
 
 
 def draw(sheet: Sheet) -> None:
-    artifacts = sheet.record("all")["artifacts"]
-    rules = defaultdict(list)
+    artifacts = sheet.record("all", Artifacts).artifacts
+    sheet.table("provenance", _by_rule(artifacts))
+    sheet.table("records", _by_record(artifacts))
+
+
+def _by_rule(artifacts: list[Artifact]) -> Table:
+    rules, versions = defaultdict(list), defaultdict(list)
     for artifact in artifacts:
-        rules[artifact["rule"]].append(artifact)
-    rows = [_row(rule, members) for rule, members in {**rules, "All": artifacts}.items()]
-    versions = defaultdict(list)
-    for artifact in artifacts:
-        for library, version in artifact["provenance"]["versions"].items():
+        rules[artifact.rule].append(artifact)
+        for library, version in artifact.provenance.versions.items():
             versions[library].append(version)
+    rows = [
+        [
+            rule,
+            whole(len(own)),
+            number(sum(each.provenance.seconds for each in own)),
+            _devices(own),
+            _commits(own),
+            _dates(own),
+            whole(_adopted(own)),
+        ]
+        for rule, own in {**rules, "All": artifacts}.items()
+    ]
     notes = [
         "Seconds are the jobs' own wall times, added up. Jobs ran side by side, and may have "
         "shared a device.",
-        "An adopted artifact was made at the commit shown and kept through a later change of code.",
+        _ADOPTED,
         "; ".join(f"{library} {_distinct(found)}" for library, found in sorted(versions.items())),
     ]
     columns = ("Rule", "Jobs", "Seconds", "Devices", "Commits", "Dates", "Adopted")
-    sheet.table("provenance", Table("How this run was made.", columns, rows, notes))
+    return Table("How this run was made.", columns, rows, notes)
 
 
-def _row(rule: str, artifacts: list[Record]) -> list[Cell | str | None]:
-    made = [artifact["provenance"] for artifact in artifacts]
-    return [
-        rule,
-        whole(len(made)),
-        number(sum(each["seconds"] for each in made)),
-        _distinct(each["device"] for each in made),
-        _distinct(each["commit"] or "unknown" for each in made),
-        _distinct(each["date"][:10] for each in made),
-        whole(sum("adopted" in artifact for artifact in artifacts)),
+def _by_record(artifacts: list[Artifact]) -> Table:
+    works = defaultdict(list)
+    for artifact in artifacts:
+        works[artifact.rule, artifact.name, artifact.key].append(artifact)
+    rows = []
+    for work, parts in sorted(works.items()):
+        adopted = {0: "no", len(parts): "yes"}.get(_adopted(parts), "in part")
+        rows.append([*work, _commits(parts), _dates(parts), _devices(parts), adopted])
+    notes = [
+        "A record lies in records/RULE/NAME-KEY/. Datasets have none, and the losses of networks "
+        "are in the records of network_bits. Work that was done in parts has one row.",
+        _ADOPTED,
     ]
+    columns = ("Rule", "Name", "Key", "Commit", "Date", "Device", "Adopted")
+    return Table("The code that made each record.", columns, rows, notes)
+
+
+def _devices(artifacts: list[Artifact]) -> str:
+    return _distinct(each.provenance.device for each in artifacts)
+
+
+def _commits(artifacts: list[Artifact]) -> str:
+    return _distinct(each.provenance.commit or "unknown" for each in artifacts)
+
+
+def _dates(artifacts: list[Artifact]) -> str:
+    return _distinct(each.provenance.date[:10] for each in artifacts)
+
+
+def _adopted(artifacts: list[Artifact]) -> int:
+    return sum(each.adopted is not None for each in artifacts)
 
 
 def _distinct(values: Iterable[str]) -> str:

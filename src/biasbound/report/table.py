@@ -17,6 +17,9 @@ class Cell:
     extra: Mapping[str, float | str | bool | None] = field(default_factory=dict)
 
 
+Row = list[Cell | str | None]
+
+
 @dataclass(frozen=True)
 class Table:
     """All text is plain: the writers escape it. `None` is an empty cell.

@@ -8,35 +8,36 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from biasbound.report.table import NOT_RUN
-from biasbound.support.records import RECORD, Record, read_record
+from biasbound.report.records.sheet import SheetRecord, TableItem
+from biasbound.support.records import RECORD, read_typed
 
 
 def show(results: Path, reports: Sequence[str]) -> None:
     console = Console(markup=False, highlight=False, emoji=False)
     console.width = max(console.width, 100)
-    sheets = {name: read_record(results / name / RECORD) for name in reports}
-    comparison, table1 = (sheets[name]["items"][0] for name in ("comparison", "table1"))
-    if comparison["rows"]:
-        _print_table(console, comparison, [comparison["columns"], *comparison["rows"]])
+    sheets = {name: read_typed(results / name / RECORD, SheetRecord) for name in reports}
+    comparison, table1 = (sheets[name].tables[name] for name in ("comparison", "table1"))
+    if comparison.rows:
+        _print_table(console, comparison, [comparison.columns, *comparison.rows])
     # Table 1 is too wide for a terminal, so tasks become columns.
-    measured = [row for row in table1["rows"] if row[-1] != NOT_RUN]
-    _print_table(console, table1, list(zip(table1["columns"], *measured, strict=True)))
-    console.print(f"\n{sheets['table1']['label']}".rstrip())
+    size = table1.columns.index("Train points")  # only a task that ran has one
+    measured = [row for row in table1.rows if row[size]]
+    _print_table(console, table1, list(zip(table1.columns, *measured, strict=True)))
+    console.print(f"\n{sheets['table1'].label}".rstrip())
     console.print("Tables (CSV, Markdown, LaTeX) and figures (PDF, PNG):")
     for name, sheet in sheets.items():
-        items = ", ".join(dict.fromkeys(item["name"] for item in sheet["items"]))
+        items = ", ".join(dict.fromkeys(item.name for item in sheet.items))
         console.print(f"  {results / name}/: {items}", soft_wrap=True)
 
 
-def _print_table(console: Console, item: Record, grid: Sequence[Sequence[str]]) -> None:
+def _print_table(console: Console, item: TableItem, grid: Sequence[Sequence[str]]) -> None:
     table = Table(box=box.SIMPLE_HEAD)
     for column in zip(*grid, strict=True):
         longest_word = max(map(len, " ".join(column).split()), default=0)
         table.add_column(Text(column[0]), overflow="fold", min_width=longest_word)
     for row in grid[1:]:
         table.add_row(*map(Text, row))
-    console.print(f"\n{item['caption']}")
+    console.print(f"\n{item.caption}")
     console.print(table)
-    for note in item["notes"]:
+    for note in item.notes:
         console.print(note)

@@ -20,7 +20,7 @@ from biasbound.report.records.losses import DropoutLosses, ModelRuns, Networks
 from biasbound.report.records.space import SpaceLaw
 from biasbound.report.sheet import Sheet
 
-Row = dict[str, Any]
+_Values = dict[str, Any]  # of one row, by column
 
 _LOSSES = ("task", "space", "seed", "loss", "error", "index", "source")
 _BITS = (
@@ -70,19 +70,19 @@ def certificates(sheet: Sheet) -> None:
     sheet.data("certificates", _CERTIFICATES, rows.values(), caption)
 
 
-def _by_task(rows: Iterable[Row]) -> list[Row]:
+def _by_task(rows: Iterable[_Values]) -> list[_Values]:
     """With each task's rows together, in the order in which they came."""
-    tasks: dict[str, list[Row]] = {}
+    tasks: dict[str, list[_Values]] = {}
     for row in rows:
         tasks.setdefault(row["task"], []).append(row)
     return [row for own in tasks.values() for row in own]
 
 
-def _loss_rows(sheet: Sheet, seed: int) -> Iterator[Row]:
-    def row(task: str, space: str, source: str, **values: Any) -> Row:
+def _loss_rows(sheet: Sheet, seed: int) -> Iterator[_Values]:
+    def row(task: str, space: str, source: str, **values: Any) -> _Values:
         return {"task": task, "space": space, "source": source, "seed": seed, **values}
 
-    networks: dict[str, dict[int, Row]] = {}
+    networks: dict[str, dict[int, _Values]] = {}
     for label, part in sheet.records("networks", Networks).items():
         task = label.partition("/")[0]
         for each in part.networks:  # parts may come in any order
@@ -104,7 +104,7 @@ def _loss_rows(sheet: Sheet, seed: int) -> Iterator[Row]:
             yield row(task, name, "spaces", seed=space.seed, index=known, loss=loss)
 
 
-def _bits_rows(sheet: Sheet) -> Iterator[Row]:
+def _bits_rows(sheet: Sheet) -> Iterator[_Values]:
     kernels = sheet.records("kernel", KernelBits)
     for task, kernel in kernels.items():
         yield _bits_row(task, "kernel", "kernel", kernel.estimate, test_points=kernel.n_test)
@@ -126,7 +126,7 @@ def _bits_rows(sheet: Sheet) -> Iterator[Row]:
             yield _bits_row(task, "network", "zoo", model.estimate, model=name)
 
 
-def _bits_row(task: str, space: str, source: str, estimate: Estimate, **more: Any) -> Row:
+def _bits_row(task: str, space: str, source: str, estimate: Estimate, **more: Any) -> _Values:
     row = {**asdict(estimate), "task": task, "space": space, "source": source, **more}
     row |= {"resolved": estimate.is_resolved, "warnings": " ".join(estimate.warnings)}
     return row if estimate.is_resolved else {**row, "bits": None, "low": None, "high": None}
@@ -146,7 +146,7 @@ def _descent_estimate(descent: DescentBits, kernel_target: float) -> Estimate:
     )
 
 
-def _certificate_rows(name: str, network: CertifiedNetwork) -> Iterator[Row]:
+def _certificate_rows(name: str, network: CertifiedNetwork) -> Iterator[_Values]:
     shared = {
         "sample_size": network.size,
         "delta": next(iter(network.certificates.values())).delta,
@@ -157,7 +157,7 @@ def _certificate_rows(name: str, network: CertifiedNetwork) -> Iterator[Row]:
     reach = " ".join(map(str, network.reach or ()))
     own = {**shared, "network": name, "test_error": network.test_error, "reach": reach}
 
-    def bounded(method: str, bound: float) -> Row:
+    def bounded(method: str, bound: float) -> _Values:
         return {"method": method, "bound": bound, "vacuous": not bound < 1}
 
     for oracle, certificate in network.certificates.items():

@@ -18,6 +18,9 @@ MOVED = {
     "pipeline.gpus": "support.gpus",
     "pipeline.records": "support.records",
     "progress": "support.progress",
+    "report.bits.model_curves": "report.bits.table2",
+    "report.bounds.data_free": "report.bounds.tables",
+    "report.bounds.ratios": "report.bounds.tables",
     "spaces.kernel.accuracy": "laws.kernel_law",
     "spaces.kernel.solved_law": "laws.kernel_law",
 }

@@ -3,9 +3,9 @@
 import re
 
 from biasbound.report.bits import cells
-from biasbound.report.sheet import Sheet
-from biasbound.report.table import NOT_RUN, Cell, Table, exactly, whole, worded
-from biasbound.support.records import Record
+from biasbound.report.bits.run import PublishedBits, Run
+from biasbound.report.records.bits import BridgeStep, DivergedDescent, FinishedDescent
+from biasbound.report.table import NOT_RUN, Row, Table, exactly, whole, worded
 
 _SHARED_STEPS = (
     "1. SciPy's default fit (nats)",
@@ -19,26 +19,28 @@ _SHARED_NOTE = (
 )
 
 
-def kernel_bridge(sheet: Sheet) -> Table:
-    titles, descents = sheet.settings["titles"], sheet.records("descent")
-    rows: list[list[Cell | str | None]] = []
+def kernel_bridge(run: Run, published: dict[str, PublishedBits]) -> Table:
+    titles, descents = run.titles, run.descents
+    rows: list[Row] = []
     notes = []
     for name, descent in descents.items():
-        start = [titles[name], whole(descent["n_test"]), _published(sheet, name, "kernel")]
-        if "failure" in descent:
-            rows.append([*start, *["diverged"] * 5, cells.bits(descent["exact_bits"])])
-            notes += cells.titled(titles[name], [descent["failure"]])
+        start: Row = [
+            titles[name],
+            whole(descent.n_test),
+            exactly(published.get(name, PublishedBits()).kernel),
+        ]
+        if isinstance(descent, DivergedDescent):
+            rows.append([*start, *["diverged"] * 5, cells.bits(descent.exact_bits)])
+            notes += cells.titled(titles[name], [descent.failure])
             continue
-        steps = [cells.bits(step["value"]) for step in descent["bridge"]]
-        if "estimate" in descent:
-            steps[-1] = cells.fitted(descent["estimate"])
-        rows.append(
-            [*start, *steps, cells.bits(descent["own_bits"]), cells.bits(descent["exact_bits"])]
-        )
+        steps = [cells.bits(step.value) for step in descent.bridge]
+        if descent.estimate:
+            steps[-1] = cells.estimate_cell(descent.estimate)
+        rows.append([*start, *steps, cells.bits(descent.own_bits), cells.bits(descent.exact_bits)])
         notes += cells.titled(titles[name], _descent_remarks(descent))
     rows += [
-        [titles[name], None, _published(sheet, name, "kernel"), *[NOT_RUN] * 6]
-        for name in sheet.settings["published"]
+        [titles[name], None, exactly(quoted.kernel), *[NOT_RUN] * 6]
+        for name, quoted in published.items()
         if name not in descents
     ]
     return Table(
@@ -51,25 +53,31 @@ def kernel_bridge(sheet: Sheet) -> Table:
             "were drawn from, and step 6 replaces Algorithm 1 by a factorisation.",
             cells.EXTRAPOLATION_NOTE,
             *notes,
-            *cells.departure_notes(sheet, "kernel", "descent"),
+            *run.departure_notes("kernel", "descent"),
         ],
     )
 
 
-def network_bridge(sheet: Sheet) -> Table:
-    titles = sheet.settings["titles"]
-    rows, notes = [], []
-    for name, network in sheet.records("network").items():
-        steps = [cells.bits(step["value"]) for step in network["bridge"]]
-        start = [
+def network_bridge(run: Run, published: dict[str, PublishedBits]) -> Table:
+    titles = run.titles
+    rows: list[Row] = []
+    notes = []
+    for name, network in run.networks.items():
+        steps = [cells.bits(step.value) for step in network.bridge]
+        start: Row = [
             titles[name],
-            whole(network["fit"]["sample_size"]),
-            _published(sheet, name, "network"),
+            whole(network.fit.sample_size),
+            exactly(published.get(name, PublishedBits()).network),
         ]
         rows.append(
-            [*start, *steps, cells.fitted(network["fit"]), cells.fitted(network["censored"])]
+            [
+                *start,
+                *steps,
+                cells.estimate_cell(network.fit),
+                cells.estimate_cell(network.censored),
+            ]
         )
-        notes += cells.titled(titles[name], _step_notes(network))
+        notes += cells.titled(titles[name], _step_notes(network.bridge))
     last = ("4, failed networks apart (Table 1)", "4, worst losses censored")
     return Table(
         "The network space, from the published figure to ours, in bits except for step 1.",
@@ -81,36 +89,32 @@ def network_bridge(sheet: Sheet) -> Table:
             "columns count diverged and collapsed networks instead of fitting them.",
             cells.EXTRAPOLATION_NOTE,
             *notes,
-            *cells.departure_notes(sheet, "network"),
+            *run.departure_notes("network"),
         ],
     )
 
 
-def _published(sheet: Sheet, task: str, space: str) -> Cell | None:
-    return exactly(sheet.settings["published"].get(task, {}).get(space))
-
-
-def _descent_remarks(descent: Record) -> list[str]:
-    details, scipy = descent["details"], descent["bridge"][0]
+def _descent_remarks(descent: FinishedDescent) -> list[str]:
+    solver, scipy = descent.solver, descent.bridge[0]
     remarks = [
-        f"After epoch {details['epoch']}, Algorithm 1's relative residuals are "
-        f"{worded(details['alpha_residual'], 2)} (alpha) and {worded(details['a_residual'], 2)} "
-        f"(A), and its mean loss is {worded(descent['mean'], 4)} against the exact "
-        f"{worded(descent['exact_mean'], 4)}. Repairing its covariance changed it by a relative "
-        f"{worded(details['repair']['relative_change'], 2)}."
+        f"After epoch {solver.epoch}, Algorithm 1's relative residuals are "
+        f"{worded(solver.alpha_residual, 2)} (alpha) and {worded(solver.a_residual, 2)} "
+        f"(A), and its mean loss is {worded(descent.mean, 4)} against the exact "
+        f"{worded(descent.exact_mean, 4)}. Repairing its covariance changed it by a relative "
+        f"{worded(solver.repair.relative_change, 2)}."
     ]
-    if descent["scipy_spread"] is not None:
+    if descent.scipy_spread is not None:
         remarks.append(
-            f"SciPy's fit has df = {worded(scipy['df'])}, nc = {worded(scipy['nc'])} and a "
-            f"standard deviation of {worded(descent['scipy_spread'])}; that of the losses is "
-            f"{worded(descent['spread'])}."
+            f"SciPy's fit has df = {worded(scipy.df)}, nc = {worded(scipy.nc)} and a "
+            f"standard deviation of {worded(descent.scipy_spread)}; that of the losses is "
+            f"{worded(descent.spread)}."
         )
-    if reason := descent["own_infinite_reason"]:
+    if reason := descent.own_infinite_reason:
         remarks.append(f"Step 5, with the repaired covariance: {reason}")
-    warnings = descent["estimate"]["warnings"] if "estimate" in descent else ()
-    return [*remarks, *warnings, *_step_notes(descent)]
+    warnings = descent.estimate.warnings if descent.estimate else ()
+    return [*remarks, *warnings, *_step_notes(descent.bridge)]
 
 
-def _step_notes(record: Record) -> list[str]:
+def _step_notes(steps: list[BridgeStep]) -> list[str]:
     """By sentence, since several steps may say the same."""
-    return [part for step in record["bridge"] for part in re.split(r"(?<=\.) ", step["note"])]
+    return [part for step in steps for part in re.split(r"(?<=\.) ", step.note)]

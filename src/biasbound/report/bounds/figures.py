@@ -1,36 +1,37 @@
 """The bound curves, the effective dimensionality, and the two trade-offs."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, NullFormatter
 
-from biasbound.report.bounds.networks import grouped, moved_layers
+from biasbound.report.bounds.networks import Network, grouped, moved_layers
+from biasbound.report.records.certificates import Sensitivity
 from biasbound.report.sheet import Sheet
 from biasbound.report.style import COLOURS, DASHES, GREY, MARKERS, panels
-from biasbound.support.records import Record
 
 _CURVE_DASHES = {"sparse": "-", "per-input": "--", "gradient": "-."}
 
 
-def draw_curves(sheet: Sheet, networks: list[Record]) -> None:
+def draw_curves(sheet: Sheet, networks: list[Network]) -> None:
     figure, axes = panels(2, height=2.9)
-    oracles = [name for name in _CURVE_DASHES if any(name in n["certificates"] for n in networks)]
+    oracles = [name for name in _CURVE_DASHES if any(name in n.certificates for n in networks)]
     for ax, (title, own) in zip(axes, _by_start(networks), strict=True):
-        for index, curve in enumerate(grouped(own, "architecture").values()):
-            sizes = [network["size"] for network in curve]
-            for name in (name for name in oracles if name in curve[0]["certificates"]):
-                values = [network["certificates"][name]["curve_value"] for network in curve]
+        for index, curve in enumerate(grouped(own).values()):
+            sizes = [network.size for network in curve]
+            for name in (name for name in oracles if name in curve[0].certificates):
+                values = [network.certificates[name].curve_value for network in curve]
                 _bound_line(ax, sizes, values, index, _CURVE_DASHES[name])
-            errors = [network["test_error"] for network in curve]
+            errors = [network.test_error for network in curve]
             ax.plot(sizes, errors, ":", color=_look(index)["color"], marker="|")
         ax.axhline(1, color=GREY, linewidth=0.8, zorder=0)
         ax.set(title=title, xlabel="Training points in the sample", xticks=sizes, yscale="log")
         ax.xaxis.set_major_formatter(EngFormatter(sep=""))
         _plain_log_ticks(ax.yaxis)
     axes[0].set_ylabel("Test error, and bounds on it")
-    widths = enumerate(grouped(networks, "architecture"))
+    widths = enumerate(grouped(networks))
     keys = [_key(f"widths {name}", ls="", **_look(index)) for index, name in widths]
     keys += [_key("vacuous", ls="", marker="o", mfc="white")]
     keys += [_key(f"bound, {name} oracle", ls=_CURVE_DASHES[name]) for name in oracles]
@@ -45,11 +46,11 @@ def draw_curves(sheet: Sheet, networks: list[Record]) -> None:
     )
 
 
-def draw_dimension_ratios(sheet: Sheet, networks: list[Record]) -> None:
+def draw_dimension_ratios(sheet: Sheet, networks: list[Network]) -> None:
     figure, axes = panels(2)
     for ax, (title, own) in zip(axes, _by_start(networks), strict=True):
-        for index, (name, curve) in enumerate(grouped(own, "architecture").items()):
-            shares, colour = curve[-1]["ratio_shares"], _look(index)["color"]
+        for index, (name, curve) in enumerate(grouped(own).items()):
+            shares, colour = curve[-1].ratio_shares, _look(index)["color"]
             edges = [edge / len(shares) for edge in range(len(shares) + 1)]
             ax.stairs(shares, edges, fill=True, color=colour, alpha=0.15)
             dashes = DASHES[index % len(DASHES)]
@@ -65,20 +66,21 @@ def draw_dimension_ratios(sheet: Sheet, networks: list[Record]) -> None:
     )
 
 
-def draw_sensitivity(sheet: Sheet, networks: list[Record]) -> None:
+def draw_sensitivity(sheet: Sheet, networks: list[Network]) -> None:
     figure, (ax,) = panels(height=3.2)
     keys = []
-    for index, network in enumerate(n for n in networks if "profile" in n):
-        profile, look = network["profile"], _look(index)
-        ax.plot(*_radii_and_values(profile["context"]), **look)
-        ax.plot(*_radii_and_values(profile["level"]), ls="--", mfc="white", **look)
-        ax.plot(*_radii_and_values([profile["jacobian"]]), "*", color=look["color"], ms=7)
-        keys.append(_key(f"widths {network['architecture']}", ls="", **look))
+    profiles = {network.architecture: network.profile for network in networks if network.profile}
+    for index, (architecture, profile) in enumerate(profiles.items()):
+        look = _look(index)
+        ax.plot(*_radii_and_values(profile.context), **look)
+        ax.plot(*_radii_and_values(profile.level), ls="--", mfc="white", **look)
+        ax.plot(*_radii_and_values([profile.jacobian]), "*", color=look["color"], ms=7)
+        keys.append(_key(f"widths {architecture}", ls="", **look))
         if index == 0:
-            for point in profile["context"][::2]:
-                where = point["radius"], point["value"]
+            for point in profile.context[::2]:
+                where = point.radius, point.value
                 offset = {"xytext": (3, -7), "textcoords": "offset points", "fontsize": 6}
-                ax.annotate(f"{point['share']:.0%} off", where, color=look["color"], **offset)
+                ax.annotate(f"{point.share:.0%} off", where, color=look["color"], **offset)
     ax.axhline(1, color=GREY, linewidth=0.8, zorder=0)
     ax.set(xscale="log", xlabel="Radius (relative change of the weights)", ylim=(0, 1.08))
     ax.set_ylabel("Sensitivity / global sensitivity")
@@ -95,22 +97,20 @@ def draw_sensitivity(sheet: Sheet, networks: list[Record]) -> None:
     )
 
 
-def draw_learning(sheet: Sheet, networks: list[Record]) -> None:
+def draw_learning(sheet: Sheet, networks: list[Network], every_oracle: list[str]) -> None:
     prior, *tuned = networks
     figure, axes = panels(2, height=2.7)
     axes[1].sharey(axes[0])
-    tuned = sorted(tuned, key=lambda network: sum(network["reach"]))
-    lines = grouped([{**network, "moved": moved_layers(network)} for network in tuned], "moved")
+    tuned = sorted(tuned, key=lambda network: sum(network.reach or ()))
+    lines = grouped(tuned, moved_layers)
     titles = ["Sparse oracle", "Tightest oracle for each network"]
-    for ax, title, oracles in zip(
-        axes, titles, (["sparse"], sheet.settings["oracles"]), strict=True
-    ):
+    for ax, title, oracles in zip(axes, titles, (["sparse"], every_oracle), strict=True):
         for index, (_, line) in enumerate(sorted(lines.items())):
-            errors = [network["test_error"] for network in (prior, *line)]
+            errors = [network.test_error for network in (prior, *line)]
             bounds = [_least_bound(network, oracles) for network in (prior, *line)]
             _bound_line(ax, errors, bounds, index, DASHES[index % len(DASHES)])
-        ax.axvline(prior["prior_test_error"], color=GREY, linewidth=0.8, ls=":", zorder=0)
-        ax.axhline(prior["prior_holdout"], color=GREY, linewidth=0.8, zorder=0)
+        ax.axvline(prior.prior_test_error, color=GREY, linewidth=0.8, ls=":", zorder=0)
+        ax.axhline(prior.prior_holdout, color=GREY, linewidth=0.8, zorder=0)
         ax.set(title=title, xlabel="Test error", ylim=(0, 1.05))
     axes[0].set_ylabel("Bound on the test error")
     keys = [
@@ -123,35 +123,35 @@ def draw_learning(sheet: Sheet, networks: list[Record]) -> None:
     sheet.figure(
         "learning_and_bound",
         figure,
-        f"What learning from the sample costs a network of widths {prior['architecture']}. Each "
-        f"line starts at a prior trained on {prior['prior_points']:,} points, and moves ever "
-        f"further from it on {prior['size']:,} others. Hollow points are vacuous.",
+        f"What learning from the sample costs a network of widths {prior.architecture}. Each "
+        f"line starts at a prior trained on {prior.prior_points:,} points, and moves ever "
+        f"further from it on {prior.size:,} others. Hollow points are vacuous.",
     )
 
 
-def _by_start(networks: list[Record]) -> list[tuple[str, list[Record]]]:
-    pretrained = [network for network in networks if network["prior_points"]]
+def _by_start(networks: list[Network]) -> list[tuple[str, list[Network]]]:
+    pretrained = [network for network in networks if network.prior_points]
     return [
-        ("Random initialisation", [n for n in networks if not n["prior_points"]]),
-        (f"Pretrained on {pretrained[0]['prior_points']:,} other points", pretrained),
+        ("Random initialisation", [n for n in networks if not n.prior_points]),
+        (f"Pretrained on {pretrained[0].prior_points:,} other points", pretrained),
     ]
 
 
-def _bound_line(ax: Any, x: list[float], bounds: list[float], index: int, dashes: Any) -> None:
+def _bound_line(ax: Any, x: Sequence[float], bounds: list[float], index: int, dashes: Any) -> None:
     """Markers are hollow where the bound is vacuous."""
     bounds = [bound if math.isfinite(bound) else math.nan for bound in bounds]
     ax.plot(x, bounds, ls=dashes, mfc="white", **_look(index))
     ax.plot(x, [bound if bound < 1 else math.nan for bound in bounds], ls="", **_look(index))
 
 
-def _least_bound(network: Record, oracles: list[str]) -> float:
-    return min(c["bound"] for name, c in network["certificates"].items() if name in oracles)
+def _least_bound(network: Network, oracles: list[str]) -> float:
+    return min(c.bound for name, c in network.certificates.items() if name in oracles)
 
 
-def _radii_and_values(points: list[Record]) -> tuple[list[float], list[float]]:
+def _radii_and_values(points: list[Sensitivity]) -> tuple[list[float], list[float]]:
     """Those that a log axis can show."""
-    points = [point for point in points if 0 < point["radius"] < math.inf]
-    return [point["radius"] for point in points], [point["value"] for point in points]
+    points = [point for point in points if 0 < point.radius < math.inf]
+    return [point.radius for point in points], [point.value for point in points]
 
 
 def _plain_log_ticks(axis: Any) -> None:

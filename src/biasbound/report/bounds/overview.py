@@ -1,15 +1,13 @@
 """Every table and figure of the certified test error."""
 
-from biasbound.report.bounds.data_free import data_free_table
 from biasbound.report.bounds.figures import (
     draw_curves,
     draw_dimension_ratios,
     draw_learning,
     draw_sensitivity,
 )
-from biasbound.report.bounds.networks import shown
-from biasbound.report.bounds.ratios import ratio_table
-from biasbound.report.bounds.tables import certificate_table
+from biasbound.report.bounds.networks import Run
+from biasbound.report.bounds.tables import certificate_table, data_free_table, ratio_table
 from biasbound.report.sheet import Sheet
 
 _TABLES = {
@@ -23,15 +21,16 @@ _TABLES = {
 
 
 def draw(sheet: Sheet) -> None:
-    networks = {use: shown(sheet, use) for use in _TABLES}
+    run = Run(sheet)
+    networks = {use: run.shown(use) for use in _TABLES}
     for use, (name, caption) in _TABLES.items():
         if networks[use]:
-            title = caption.format(sheet.settings["title"])
-            sheet.table(name, certificate_table(sheet, title, networks[use]))
-    if data_free := sheet.records("certified").get("data-free"):
-        sheet.table("data_free", data_free_table(sheet, list(data_free["networks"].values())))
+            title = caption.format(run.settings.title)
+            sheet.table(name, certificate_table(run, title, networks[use]))
+    if data_free := run.records.get("data-free"):
+        sheet.table("data_free", data_free_table(run, list(data_free.networks.values())))
     sheet.table("mean_ratios", ratio_table(networks["curves"]))
     draw_curves(sheet, networks["curves"])
     draw_dimension_ratios(sheet, networks["curves"])
     draw_sensitivity(sheet, networks["curves"])
-    draw_learning(sheet, networks["learning"])
+    draw_learning(sheet, networks["learning"], run.settings.oracles)

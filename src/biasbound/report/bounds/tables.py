@@ -1,105 +1,116 @@
-"""A row for each network: its prior, what it learned, and its bounds."""
+"""Tables with a row for each network: its prior, what it learned, and its bounds."""
 
-from collections.abc import Mapping
-from typing import Any
+import math
 
-from biasbound.report.bounds.networks import oracle_title, recipe_title
-from biasbound.report.sheet import Sheet
-from biasbound.report.table import Cell, Table, exactly, number, rounded_up, whole
-from biasbound.support.records import Record
+from biasbound.report.bounds.networks import (
+    Network,
+    Published,
+    Run,
+    Settings,
+    oracle_title,
+    recipe_title,
+)
+from biasbound.report.records.bound_training import Filters
+from biasbound.report.records.certificates import (
+    CertificateRecord,
+    CertifiedNetwork,
+    Theorem13Bound,
+)
+from biasbound.report.table import Cell, Row, Table, exactly, number, rounded_up, whole
 
 VACUOUS = "†"
 _KEYS = ("Hidden widths", "Recipe", "Prior's points", "Sample")
+_DATA_FREE_KEYS = ("Network", "Hidden widths", "Sample")
 _CERTIFICATE_TERMS = ("curve_value", "empirical_loss", "kl", "complexity", "p")
 _PUBLISHED_TERMS = ("margin_error", "instability", "complexity", "remainder")
 
-Row = dict[str, Cell | str | None]
+_NamedRow = dict[str, Cell | str | None]
 
 
-def certificate_table(sheet: Sheet, caption: str, networks: list[Record]) -> Table:
-    rows = [_row(network, sheet.settings) for network in networks]
-    return table_of(sheet, caption, rows, _notes(sheet.settings, networks), _KEYS)
+def certificate_table(run: Run, caption: str, networks: list[Network]) -> Table:
+    rows = [_row(network, run.settings) for network in networks]
+    return _table_of(run, caption, rows, _notes(run.settings, networks), _KEYS)
 
 
-def table_of(
-    sheet: Sheet, caption: str, rows: list[Row], notes: list[str], keys: tuple[str, ...]
+def _table_of(
+    run: Run, caption: str, rows: list[_NamedRow], notes: list[str], keys: tuple[str, ...]
 ) -> Table:
     """With the notes that all these tables share. Columns that no row fills are left out."""
-    settings, records = sheet.settings, sheet.records("certified").values()
+    settings, records = run.settings, run.records.values()
     columns = [title for title in rows[0] if any(row[title] is not None for row in rows)]
     notes = [
         *notes,
-        f"All computed bounds hold at once with probability {1 - settings['delta']:g}: each pays "
-        f"for 1e{settings['choices_exponent']} choices of a prior's settings, a sample and a "
+        f"All computed bounds hold at once with probability {1 - settings.delta:g}: each pays "
+        f"for 1e{settings.choices_exponent} choices of a prior's settings, a sample and a "
         "theorem. The form of the recipes and priors was developed on MNIST's training set, and "
         "is not paid for. Bounds and ratios are rounded up.",
         f"{VACUOUS} Vacuous: 1 or more.",
-        *settings["departures"],
-        *dict.fromkeys(note for record in records for note in record["notes"]),
+        *settings.departures,
+        *dict.fromkeys(note for record in records for note in record.notes),
     ]
     compared = [title for title in columns if title == "Test error" or title.startswith("Bound")]
     cells = [[row[title] for title in columns] for row in rows]
     return Table(caption, columns, cells, notes, keys, compared)
 
 
-def bound_cell(certificate: Record | None) -> Cell | None:
+def _bound_cell(certificate: CertificateRecord | None) -> Cell | None:
     if certificate is None:
         return None
-    cell = rounded_up(certificate["bound"], mark=VACUOUS if certificate["vacuous"] else "")
+    cell = rounded_up(certificate.bound, mark=VACUOUS if certificate.vacuous else "")
     return _with_terms(cell, certificate, _CERTIFICATE_TERMS)
 
 
-def error_cell(value: float | None) -> Cell | None:
+def _error_cell(value: float | None) -> Cell | None:
     return None if value is None else Cell(f"{value:.4f}", value)
 
 
-def _row(network: Record, settings: Mapping[str, Any]) -> Row:
-    certificates, before = network["certificates"], network.get("prior_test_error")
-    bounds = {name: certificate["bound"] for name, certificate in certificates.items()}
+def _row(network: Network, settings: Settings) -> _NamedRow:
+    certificates, before = network.certificates, network.prior_test_error
+    bounds = {name: certificate.bound for name, certificate in certificates.items()}
     is_compared = bounds.get("global", 1) < 1
     return {
-        "Hidden widths": network["architecture"],
+        "Hidden widths": network.architecture,
         "Recipe": recipe_title(network),
-        "Prior's points": whole(network["prior_points"]),
-        "Sample": whole(network["size"]),
-        "Units kept": "-".join(map(str, network["widths"][1:-1])),
-        "Dead units": whole(network["dead_units"]),
-        "Prior: error on its points": error_cell(network.get("prior_own_error")),
-        "Prior: test error": error_cell(before),
-        "Prior: hold-out bound": rounded_up(network.get("prior_holdout")),
-        "Distance moved": number(network["distance"]),
-        "Test error": error_cell(network["test_error"]),
-        "Test error / prior's": rounded_up(network["test_error"] / before if before else None),
+        "Prior's points": whole(network.prior_points),
+        "Sample": whole(network.size),
+        "Units kept": "-".join(map(str, network.widths[1:-1])),
+        "Dead units": whole(network.dead_units),
+        "Prior: error on its points": _error_cell(network.prior_own_error),
+        "Prior: test error": _error_cell(before),
+        "Prior: hold-out bound": rounded_up(network.prior_holdout),
+        "Distance moved": number(network.distance),
+        "Test error": _error_cell(network.test_error),
+        "Test error / prior's": rounded_up(network.test_error / before if before else None),
         **{
-            f"Bound: {oracle_title(name)}": bound_cell(certificates.get(name))
-            for name in settings["oracles"]
+            f"Bound: {oracle_title(name)}": _bound_cell(certificates.get(name))
+            for name in settings.oracles
         },
         "Sparse / global": rounded_up(bounds["sparse"] / bounds["global"] if is_compared else None),
-        "Theorem 13": _theorem13(network.get("theorem13")),
-        "Theorem 13, published": _quoted(network, settings["published"]),
+        "Theorem 13": _theorem13(network.theorem13),
+        "Theorem 13, published": _quoted(network, settings.published),
     }
 
 
-def _theorem13(bound: Record | None) -> Cell | None:
+def _theorem13(bound: Theorem13Bound | None) -> Cell | None:
     if bound is None:
         return None
-    cell = rounded_up(bound["value"], mark=VACUOUS if bound["value"] >= 1 else "")
+    cell = rounded_up(bound.value, mark=VACUOUS if bound.value >= 1 else "")
     return _with_terms(cell, bound, _PUBLISHED_TERMS)
 
 
-def _quoted(network: Record, published: Mapping[str, Any]) -> Cell | None:
-    prior = "trained_prior" if network["prior_points"] else "zero_prior"
-    value = published.get("theorem13", {}).get(prior, {}).get(network["architecture"])
-    if network["recipe"] != "published" or value is None:
+def _quoted(network: Network, published: Published) -> Cell | None:
+    prior = "trained_prior" if network.prior_points else "zero_prior"
+    value = published.theorem13.get(prior, {}).get(network.architecture)
+    if network.recipe != "published" or value is None:
         return None
     return exactly(value, VACUOUS if value >= 1 else "")
 
 
-def _with_terms(cell: Cell | None, record: Record, terms: tuple[str, ...]) -> Cell | None:
-    return cell and Cell(cell.text, cell.value, {term: record[term] for term in terms})
+def _with_terms(cell: Cell | None, record: object, terms: tuple[str, ...]) -> Cell | None:
+    return cell and Cell(cell.text, cell.value, {term: getattr(record, term) for term in terms})
 
 
-def _notes(settings: Mapping[str, Any], networks: list[Record]) -> list[str]:
+def _notes(settings: Settings, networks: list[Network]) -> list[str]:
     notes = [
         "Reach: how far each layer may move from the prior, as a share of its gain. Our recipe "
         "deletes the units that are dead on the prior's points; dead units are those kept that no "
@@ -107,15 +118,82 @@ def _notes(settings: Mapping[str, Any], networks: list[Record]) -> list[str]:
         "The hold-out bound is for the prior itself, on the same sample and with the same choices "
         "paid for. An oracle's cell is empty where it has no proof for the layers that moved.",
     ]
-    if any("theorem13" in network for network in networks):
+    if any(network.theorem13 for network in networks):
         notes.append(
             "Theorem 13 is that of Muthukumar and Sulam (2023), computed here on the same network; "
             "a value just above 1 shows only where its grid ends. With no points, the published "
             "recipe's prior is zero."
         )
-        if settings["published"]:
+        if settings.published.theorem13:
             notes.append(
                 "Published values are quoted, read off that paper's figures. They are for its own "
                 "networks, on 55,000 points with the zero prior and about 47,000 with the other."
             )
     return notes
+
+
+def ratio_table(networks: list[Network]) -> Table:
+    """The means of the histograms of the effective dimensionality ratio."""
+    largest = max(network.size for network in networks)
+    rows: list[Row] = [
+        [
+            network.architecture,
+            recipe_title(network),
+            whole(network.prior_points),
+            number(network.certificates["sparse"].mean_dimension_ratio, 2),
+        ]
+        for network in networks
+        if network.size == largest
+    ]
+    return Table(
+        f"Effective dimensionality ratio on {largest:,} points, by the sparse oracle.",
+        ("Hidden widths", "Recipe", "Prior's points", "Mean ratio"),
+        rows,
+    )
+
+
+def data_free_table(run: Run, networks: list[CertifiedNetwork]) -> Table:
+    """Certificates whose prior saw no data, term by term."""
+    notes = [
+        "The prior is a layer of random filters, after fixed edge detectors if it knows edges. One "
+        "layer is trained against a smooth version of the gradient oracle's bound. Where that is "
+        "the output layer, the network is a linear classifier on frozen features.",
+        "The terms are those of the least bound in the row: klinv(L, c) / (1 - p), where "
+        "c = (KL + ln(2 N sqrt(m) / delta)) / m.",
+    ]
+    records = run.settings.published.records
+    if quoted := [record for record in records if not record.prior_share]:
+        others = (f"{r.bound} for {r.network} ({r.source})" for r in quoted)
+        notes.append(
+            f"Published, also with no data in the prior: {'; '.join(others)}. A fully connected "
+            "network compares with the rows whose prior knows nothing of images, and most "
+            "closely with those that train the hidden layer."
+        )
+    caption = f"Certified test error on {run.settings.title} with a prior that saw no data."
+    return _table_of(run, caption, list(map(_data_free_row, networks)), notes, _DATA_FREE_KEYS)
+
+
+def _knowledge(filters: Filters) -> str:
+    if filters.edges is not None:
+        return "edges"
+    return "locality" if filters.smoothness or filters.window else "nothing"
+
+
+def _data_free_row(network: CertifiedNetwork) -> _NamedRow:
+    certificates = network.certificates
+    best = min(certificates.values(), key=lambda certificate: certificate.bound)
+    return {
+        "Network": network.title,
+        "Hidden widths": "-".join(map(str, network.widths[1:-1])),
+        "Prior knows": _knowledge(network.filters) if network.filters else None,
+        "Trained layer": network.training.layer if network.training else None,
+        "Sample": whole(network.size),
+        "Test error": _error_cell(network.test_error),
+        "Error on the sample": _error_cell(best.sample_error),
+        "Empirical loss L": _error_cell(best.empirical_loss),
+        "KL": number(best.kl),
+        "ln N": number(math.log(best.settings)),
+        "Complexity c": number(best.complexity),
+        "Miss rate p": exactly(best.p),
+        **{f"Bound: {oracle_title(name)}": _bound_cell(c) for name, c in certificates.items()},
+    }

@@ -1,18 +1,25 @@
 """The report on how far a law fitted to a few losses predicts their far tail."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from biasbound.report.rare import figures, tables
+from biasbound.report.records.rare import RareComparison
+from biasbound.report.records.rare_samples import BruteForce
 from biasbound.report.sheet import Sheet
 from biasbound.report.table import worded
-from biasbound.support.records import Record
+
+
+@dataclass(frozen=True)
+class _Settings:
+    departures: list[str]
 
 
 def draw(sheet: Sheet) -> None:
-    record = sheet.record("comparison")
-    space = _describe(sheet.record("brute_force"), record)
-    notes = [space, *sheet.record("brute_force")["notes"]]
-    if departures := sheet.settings["departures"]:
+    record = sheet.record("comparison", RareComparison)
+    brute_force = sheet.record("brute_force", BruteForce)
+    space = _describe(brute_force, record)
+    notes = [space, *brute_force.notes]
+    if departures := sheet.settings_as(_Settings).departures:
         notes.append(f"Not the full run's settings: {'; '.join(departures)}.")
     for name, table in (
         ("rare_estimator", tables.estimator(record)),
@@ -36,17 +43,17 @@ def draw(sheet: Sheet) -> None:
     )
 
 
-def _describe(space: Record, record: Record) -> str:
-    recipe, pool = space["recipe"], space["pool"]
+def _describe(space: BruteForce, record: RareComparison) -> str:
+    recipe, pool = space.recipe, space.pool
     pooled = f", averaged over {pool} x {pool} pixels" if pool > 1 else ""
-    error_rate = space["error_rate"]
+    error_rate = space.error_rate
     errors = "" if error_rate is None else f" The mean test error is {error_rate:.0%}."
-    diverged = f" {record['diverged']:,} networks diverged." if record["diverged"] else ""
+    diverged = f" {record.diverged:,} networks diverged." if record.diverged else ""
     return (
-        f"A {'-'.join(map(str, space['sizes']))} ReLU network on {space['task']} (the first "
-        f"{space['n_train']:,} training and {space['n_test']:,} test points{pooled}), after "
-        f"{recipe['epochs']} epochs of Adam at rate {recipe['learning_rate']:g} in batches of "
-        f"{recipe['batch_size']}. Its median test loss is {worded(record['median_loss'])}, against "
-        f"{worded(space['constant_loss'])} for a constant.{errors}{diverged} "
+        f"A {'-'.join(map(str, space.sizes))} ReLU network on {space.task} (the first "
+        f"{space.n_train:,} training and {space.n_test:,} test points{pooled}), after "
+        f"{recipe.epochs} epochs of Adam at rate {recipe.learning_rate:g} in batches of "
+        f"{recipe.batch_size}. Its median test loss is {worded(record.median_loss)}, against "
+        f"{worded(space.constant_loss)} for a constant.{errors}{diverged} "
         "A larger network's tail may differ."
     )

@@ -2,16 +2,16 @@
 
 from typing import Any
 
+import numpy as np
 from matplotlib.figure import Figure
 
+from biasbound.report.records.rare import CENSORED, CHI_SQUARED, RareComparison, TailPoint
 from biasbound.report.style import COLOURS, DASHES, GREY, panels
-from biasbound.support.records import Record
 
-_CHI_SQUARED = "chi-squared"
 # Kindred laws share a colour, and dashes tell them apart.
 _LOOKS = {
-    _CHI_SQUARED: (0, 0),
-    "chi-squared, censored": (0, 1),
+    CHI_SQUARED: (0, 0),
+    CENSORED: (0, 1),
     "gamma": (2, 3),
     "shifted gamma": (2, 2),
     "log-normal": (1, 3),
@@ -21,41 +21,41 @@ _LOOKS = {
 }
 
 
-def tail(record: Record) -> Figure:
+def tail(record: RareComparison) -> Figure:
     figure, (axes,) = panels(height=3.4)
-    targets = [point["target"] for point in record["curve"]]
-    measured = [point["reference"]["bits"] for point in record["curve"] if point["reference"]]
-    top = 1.25 * max([*record["settings"]["bits"], *measured])
-    _measured(axes, record["curve"][::-4])
-    for name, law in record["laws"].items():
+    targets = [point.target for point in record.curve]
+    measured = [point.reference.bits for point in record.curve if point.reference]
+    top = 1.25 * max([*record.settings.bits, *measured])
+    _measured(axes, record.curve[::-4])
+    for name, law in record.laws.items():
         # Infinite bits run off the top of the axes.
-        curve = {key: [min(bits, 10 * top) for bits in line] for key, line in law["curve"].items()}
-        axes.plot(targets, curve["median"], **_look(name))
-        if name == _CHI_SQUARED:
-            axes.fill_between(
-                targets, curve["low"], curve["high"], color=COLOURS[0], alpha=0.18, linewidth=0
-            )
+        low, median, high = np.minimum([law.curve.low, law.curve.median, law.curve.high], 10 * top)
+        axes.plot(targets, median, **_look(name))
+        if name == CHI_SQUARED:
+            axes.fill_between(targets, low, high, color=COLOURS[0], alpha=0.18, linewidth=0)
     axes.set(xlabel="Target test loss (MSE)", ylim=(0, top))
     axes.set_ylabel(r"Bits: $-\log_2$ P(test loss $\leq$ target)")
     return _with_legend(figure, axes)
 
 
-def bulk(record: Record) -> Figure:
+def bulk(record: RareComparison) -> Figure:
     figure, (axes,) = panels(height=2.9)
-    density, edges = record["histogram"]["density"], record["histogram"]["edges"]
+    density, edges = record.histogram.density, record.histogram.edges
     axes.stairs(density, edges, fill=True, color=GREY, alpha=0.5, label="brute force")
-    for name, law in record["laws"].items():
-        axes.plot(record["quantiles"], law["density"], **_look(name))
+    for name, law in record.laws.items():
+        axes.plot(record.quantiles, law.density, **_look(name))
     axes.set(xlabel="Test loss (MSE)", ylabel="Probability density")
     return _with_legend(figure, axes)
 
 
-def _measured(axes: Any, points: list[Record]) -> None:
-    counted = [(p["target"], p["brute_force"]) for p in points if p["brute_force"]["count"]]
+def _measured(axes: Any, points: list[TailPoint]) -> None:
+    counted = [point for point in points if point.brute_force.count]
+    bits = np.array([point.brute_force.bits for point in counted])
+    ends = [[p.brute_force.low for p in counted], [p.brute_force.high for p in counted]]
     axes.errorbar(
-        [target for target, _ in counted],
-        [figure["bits"] for _, figure in counted],
-        [[abs(figure[end] - figure["bits"]) for _, figure in counted] for end in ("low", "high")],
+        [point.target for point in counted],
+        bits,
+        np.abs(ends - bits),
         fmt="s",
         color=GREY,
         markersize=5.5,
@@ -64,16 +64,16 @@ def _measured(axes: Any, points: list[Record]) -> None:
         label="brute force",
         zorder=3,
     )
-    estimates = [p["estimator"] for p in points if p["estimator"]["bits"] is not None]
+    estimates = [p.estimator for p in points if p.estimator.bits is not None]
     for collapsed, marker, label in (
         (False, "o", "estimator"),
         (True, "x", "estimator, collapsed"),
     ):
-        if shown := [estimate for estimate in estimates if estimate["collapsed"] == collapsed]:
+        if shown := [estimate for estimate in estimates if estimate.collapsed == collapsed]:
             axes.errorbar(
-                [estimate["target"] for estimate in shown],
-                [estimate["bits"] for estimate in shown],
-                [2 * estimate["standard_error"] for estimate in shown],
+                [estimate.target for estimate in shown],
+                [estimate.bits for estimate in shown],
+                2 * np.array([estimate.standard_error for estimate in shown]),
                 fmt=marker,
                 color="black",
                 markersize=4 if collapsed else 2.5,

@@ -1,0 +1,75 @@
+"""What the reports on bits are given: a run's settings, and its records by task."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from biasbound.report.bits.cells import titled
+from biasbound.report.records.bits import (
+    DescentBits,
+    DropoutBits,
+    KernelBits,
+    ModelBits,
+    NetworkBits,
+)
+from biasbound.report.records.task import TaskRecord
+from biasbound.report.sheet import Sheet
+
+
+@dataclass(frozen=True)
+class _Settings:
+    titles: dict[str, str]  # of every task, switched on or not, in the order of the rows
+    notes: dict[str, str] = field(default_factory=dict)  # by task
+    departures: dict[str, list[str]] = field(default_factory=dict)  # from the full run, by section
+
+
+class Run:
+    def __init__(self, sheet: Sheet) -> None:
+        self.sheet, self._settings = sheet, sheet.settings_as(_Settings)
+        self.titles = self._settings.titles
+
+    @cached_property
+    def tasks(self) -> dict[str, TaskRecord]:
+        return self.sheet.records("task", TaskRecord)
+
+    @cached_property
+    def kernels(self) -> dict[str, KernelBits]:
+        return self.sheet.records("kernel", KernelBits)
+
+    @cached_property
+    def descents(self) -> dict[str, DescentBits]:
+        return self.sheet.records("descent", DescentBits)
+
+    @cached_property
+    def networks(self) -> dict[str, NetworkBits]:
+        return self.sheet.records("network", NetworkBits)
+
+    @cached_property
+    def dropouts(self) -> dict[str, DropoutBits]:
+        return self.sheet.records("dropout", DropoutBits)
+
+    @cached_property
+    def models(self) -> dict[str, ModelBits]:
+        return self.sheet.records("models", ModelBits)
+
+    def departure_notes(self, *sections: str) -> list[str]:
+        changed = "; ".join(line for each in sections for line in self._settings.departures[each])
+        return [f"Settings that differ from the full run's: {changed}."] if changed else []
+
+    def task_notes(self) -> list[str]:
+        notes = []
+        if absent := [title for name, title in self.titles.items() if name not in self.tasks]:
+            notes.append(f"Not run, being switched off in the config: {', '.join(absent)}.")
+        for name, title in self.titles.items():
+            loaded = self.tasks[name].notes if name in self.tasks else ()
+            notes += titled(title, [*loaded, self._settings.notes.get(name)])
+        return notes
+
+
+@dataclass(frozen=True)
+class PublishedBits:
+    """A row of the paper's Table 1. Whole numbers stay whole, as they were printed."""
+
+    target: float | None = None
+    upper_bound: int | float | None = None
+    kernel: int | float | None = None
+    network: int | float | None = None

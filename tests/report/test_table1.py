@@ -1,0 +1,97 @@
+import math
+from dataclasses import replace
+
+import pytest
+
+from biasbound.laws.estimate import Estimate
+from biasbound.report import comparison, terminal
+from biasbound.report.bits import table1
+from biasbound.report.bits.cells import estimate_cell
+from biasbound.report.records.bits import SpaceBits
+from biasbound.report.sheet import draw_report
+from biasbound.report.table import as_cell
+
+EXACT = Estimate(0.01, 1234.5, method="exact", solver_error=0.0)
+FIT = Estimate(0.01, 12.0, 10.0, 15.0, True, count=0, count_bits=math.inf, sample_size=8)
+
+
+@pytest.mark.parametrize(
+    ("estimate", "text"),
+    [
+        (EXACT, "1,234"),
+        (replace(EXACT, bits=math.inf), "infinite"),
+        (replace(EXACT, solver_error=math.inf), "unresolved"),
+        (Estimate(0.01, 12.0, method="simulation", standard_error=0.25), "12.0 ± 0.25"),
+        (FIT, "12.0† (10.0 to 15.0)"),
+        (
+            replace(FIT, count=2, count_bits=2, extrapolated=False),
+            "12.0 (10.0 to 15.0); counted 2.00",
+        ),
+        (replace(FIT, bits=math.nan), "no fit (over 10.0)"),
+        (replace(FIT, bits=0.0, low=0.0, high=0.001, count=8, count_bits=0.0), "0"),
+    ],
+)
+def test_one_function_words_every_estimate(estimate, text):
+    cell = estimate_cell(estimate)
+    assert cell.text == text
+    assert (cell.value is None) == (text == "unresolved")
+
+
+@pytest.fixture(scope="module")
+def with_spaces(reference):
+    report = reference["table1"].with_settings(spaces=[["wide", "Wide"], ["mine", "Task"]])
+    for label, estimate in {
+        "mnist/wide": replace(EXACT, solver_error=3.0),
+        "cifar10/wide": replace(EXACT, solver_error=math.inf, warnings=("Rounding decides.",)),
+        "mnist/mine": replace(FIT, warnings=("A poor fit.",)),
+    }.items():
+        report = report.with_record(f"space/{label}", SpaceBits(estimate))
+    return report
+
+
+def test_each_listed_space_gets_a_column_with_its_marks_and_notes(reference, with_spaces):
+    before, table = (each.drawn().tables["table1"] for each in (reference["table1"], with_spaces))
+    assert table.columns == [*before.columns, "Wide", "Task (mine)"]
+    assert table.compared == [*before.compared, "Wide", "Task (mine)"]
+    assert [row[:-2] for row in table.rows] == before.rows
+    assert [[as_cell(cell).text for cell in row[-2:]] for row in table.rows] == [
+        ["", ""],
+        ["1,234", "12.0† (10.0 to 15.0)"],
+        ["unresolved", ""],
+        *[["", ""]] * 3,
+    ]
+    mnist, cifar10 = (
+        next(note for note in table.notes if note.startswith(task)) for task in ("MNIST", "CIFAR")
+    )
+    assert mnist.endswith(
+        "For Wide: The solver estimates its error in the exact value at 3.0 bits. "
+        "For Task (mine): A poor fit."
+    )
+    assert cifar10.endswith("For Wide: Rounding decides.")
+
+
+def test_the_terminal_shows_the_tasks_that_ran_whatever_the_last_column(
+    with_spaces, tmp_path, capsys
+):
+    draw_report(table1.draw, tmp_path / "table1", with_spaces.settings, with_spaces.inputs)
+    draw_report(comparison.draw, tmp_path / "comparison", {"reference": {}}, {})
+    terminal.show(tmp_path, ["table1", "comparison"])
+    header = next(line for line in capsys.readouterr().out.splitlines() if " Task " in line)
+    assert header.split() == ["Task", "Pendulum", "MNIST", "CIFAR-10", "Omniglot"]
+
+
+def test_another_target_is_said_beside_the_published_figures(reference):
+    table = reference["table1"].with_changes("kernel/mnist", target=0.002).drawn().tables["table1"]
+    (note,) = (note for note in table.notes if "are for the target" in note)
+    assert note.startswith("MNIST")
+    assert note.endswith("The published figures are for the target 0.001.")
+
+
+def test_a_diverged_descent_and_a_diverged_model_are_named(reference):
+    diverged = {"exact_bits": 1.0, "exact_mean": 0.1, "n_test": 5, "failure": "It diverged."}
+    tables = reference["table1"].with_record("descent/pendulum", diverged).drawn().tables
+    assert "diverged" in tables["table1"].rows[0]
+    assert "Pendulum: It diverged." in tables["kernel_bridge"].notes
+    trained = {"linear": {"runs": 3, "diverged": 3}}
+    tables = reference["table2"].with_changes("models/mnist", trained=trained).drawn().tables
+    assert tables["table2_like_for_like"].rows[0][2:] == ["0 of 3", *[None] * 5, "diverged"]
