@@ -24,8 +24,7 @@ from scipy.stats import bootstrap, iqr
 
 import biasbound as bb
 from biasbound.spaces.network.data import TaskTensors
-from biasbound.spaces.network.methods import choose_method
-from biasbound.spaces.network.plain import PlainTrainer
+from biasbound.spaces.network.methods import PlainTrainer, choose_method
 from biasbound.spaces.network.recipe import Draw
 
 

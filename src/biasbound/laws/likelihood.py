@@ -15,10 +15,10 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.polynomial import chebyshev
 from scipy.optimize import brentq, minimize
 from scipy.special import logsumexp, stdtrit
 
-from biasbound.laws.compression import compress
 from biasbound.laws.density import ncx2_logpdf
 from biasbound.support.errors import ConvergenceError
 
@@ -204,3 +204,24 @@ def _pull_inside(
         return point
     step = point - inside
     return inside + step * brentq(lambda length: slack(inside + length * step), 0, 1, xtol=1e-6)
+
+
+def compress(sample: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Nodes and weights whose weighted sum of a log-density equals its sum over a sorted sample.
+
+    A log-density is analytic in ln x, so Chebyshev interpolation reproduces it to rounding. The
+    cost of a fit then no longer depends on the number of losses.
+    """
+    logs = np.log(sample)
+    centre, half_width = (logs[-1] + logs[0]) / 2, (logs[-1] - logs[0]) / 2
+    size = 24 + int(12 * half_width)
+    if len(sample) <= size:
+        return sample, np.ones(len(sample))
+    positions = np.clip((logs - centre) / half_width, -1, 1)
+    sums, previous, current = np.empty(size), positions, np.ones(len(sample))
+    for degree in range(size):
+        sums[degree] = current.sum()
+        previous, current = current, 2 * positions * current - previous
+    sums[1:] *= 2
+    nodes = chebyshev.chebpts1(size)
+    return np.exp(centre + half_width * nodes), chebyshev.chebval(nodes, sums) / size

@@ -9,8 +9,7 @@ import numpy as np
 from biasbound.spaces.network.data import score_predictions
 from biasbound.spaces.network.recipe import Draw
 from biasbound.spaces.space import MonteCarloSpace
-from biasbound.spaces.zoo.factories import Factory, find_factory, import_named
-from biasbound.spaces.zoo.trainer import train_model
+from biasbound.spaces.zoo.trainer import Factory, find_factory, import_named, train_model
 from biasbound.support.checks import as_array, whole_number
 from biasbound.support.errors import DataError, ModelError, SettingError
 from biasbound.support.progress import progress

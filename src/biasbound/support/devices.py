@@ -71,6 +71,13 @@ def free_memory(device: torch.device) -> int:
     return min(psutil.virtual_memory().available, total_memory())
 
 
+def describe_bytes(count: float) -> str:
+    for unit, size in (("TB", 1e12), ("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
+        if count >= size:
+            return f"{count / size:,.1f} {unit}"
+    return f"{count:.0f} bytes"
+
+
 def _cgroup_limits() -> Iterator[int]:
     """Of this process's control groups and all above them, in both versions' layouts."""
     groups = {Path("/")}

@@ -8,11 +8,17 @@ from typing import Any
 
 # Old module: new module, both within `biasbound`.
 MOVED = {
+    "certificates.study.fine_tuning": "certificates.study.recipes",
+    "certificates.study.layers": "certificates.study.training",
+    "certificates.study.published_recipe": "certificates.study.recipes",
+    "certificates.study.stable_recipe": "certificates.study.recipes",
+    "certificates.study.steps": "certificates.study.training",
     "checks": "support.checks",
     "cli.fitted_bits": "cli.measure",
     "cli.kernel_bits": "cli.measure",
     "cli.network_bits": "cli.measure",
     "errors": "support.errors",
+    "laws.compression": "laws.likelihood",
     "pipeline.atomic": "support.atomic",
     "pipeline.devices": "support.devices",
     "pipeline.gpus": "support.gpus",
@@ -22,7 +28,14 @@ MOVED = {
     "report.bounds.data_free": "report.bounds.tables",
     "report.bounds.ratios": "report.bounds.tables",
     "spaces.kernel.accuracy": "laws.kernel_law",
+    "spaces.kernel.checkpoint": "spaces.kernel.descent",
+    "spaces.kernel.plans": "spaces.kernel.strategies",
     "spaces.kernel.solved_law": "laws.kernel_law",
+    "spaces.network.graphs": "support.cuda_graphs",
+    "spaces.network.plain": "spaces.network.methods",
+    "spaces.network.precision": "support.torch_state",
+    "spaces.network.state": "support.torch_state",
+    "spaces.zoo.factories": "spaces.zoo.trainer",
 }
 _PREFIX = "biasbound."
 

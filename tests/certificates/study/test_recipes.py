@@ -7,12 +7,21 @@ from biasbound.certificates.grid import Setting
 from biasbound.certificates.network import ReluNetwork
 from biasbound.certificates.oracles.sparse import SparseOracle
 from biasbound.certificates.sample import Activations
-from biasbound.certificates.study.fine_tuning import fine_tune
-from biasbound.certificates.study.layers import initial_weights, pre_activations, without_dead_units
-from biasbound.certificates.study.published_recipe import for_unit_inputs, train_published
+from biasbound.certificates.study.recipes import (
+    fine_tune,
+    for_unit_inputs,
+    soft_threshold,
+    train_published,
+    train_stable,
+)
 from biasbound.certificates.study.splits import INPUT_LENGTH, Splits
-from biasbound.certificates.study.stable_recipe import soft_threshold, train_stable
-from biasbound.certificates.study.steps import Adam, Schedule
+from biasbound.certificates.study.training import (
+    Adam,
+    Schedule,
+    initial_weights,
+    pre_activations,
+    without_dead_units,
+)
 from biasbound.support.errors import ConvergenceError, DataError, SettingError
 from biasbound.tasks.task import Task
 

@@ -13,7 +13,7 @@ from biasbound import Task
 from biasbound.spaces.network import adam
 from biasbound.spaces.network.data import TaskTensors
 from biasbound.spaces.network.ensemble import Ensemble
-from biasbound.spaces.network.plain import PlainTrainer
+from biasbound.spaces.network.methods import PlainTrainer
 from biasbound.spaces.network.recipe import Draw, Recipe
 from biasbound.spaces.network.sparse import SparseTrainer, compile_kernel, load_kernel
 

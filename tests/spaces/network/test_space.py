@@ -8,7 +8,7 @@ import torch
 
 from biasbound import NetworkSpace, Task
 from biasbound.spaces.baseline import constant_loss
-from biasbound.spaces.network import batched, methods, precision
+from biasbound.spaces.network import batched, methods
 from biasbound.spaces.network.data import TaskTensors, forward
 from biasbound.spaces.network.recipe import Draw, Recipe
 from biasbound.spaces.network.sparse import load_kernel
@@ -141,7 +141,7 @@ def test_groups_are_sized_to_free_memory(classes, monkeypatch):
 
 def test_auto_rounds_only_classification_on_hardware_that_has_bfloat16(monkeypatch):
     def chosen(classification, device, hardware, kernel=None):
-        monkeypatch.setattr(precision, "has_bfloat16", lambda _: hardware)
+        monkeypatch.setattr("biasbound.support.torch_state.has_bfloat16", lambda _: hardware)
         monkeypatch.setattr(methods, "load_kernel", lambda: kernel)
         return methods.choose_method("fast", "auto", classification, torch.device(device))
 

@@ -5,10 +5,10 @@ from torch import nn
 
 from biasbound import Task
 from biasbound.spaces.baseline import constant_loss
-from biasbound.spaces.network.state import true_float32
 from biasbound.spaces.zoo import lenet, prototypical
 from biasbound.spaces.zoo.trainer import train_model
 from biasbound.support.errors import ModelError, SettingError
+from biasbound.support.torch_state import true_float32
 
 
 def zoo(name):

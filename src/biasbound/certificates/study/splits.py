@@ -14,7 +14,7 @@ from biasbound.tasks.task import Task
 INPUT_LENGTH = 1 + 1e-6
 
 
-class Points(NamedTuple):
+class Examples(NamedTuple):
     x: Tensor
     y: Tensor  # class indices
 
@@ -41,27 +41,27 @@ class Splits:
             for rows in np.split(order, [reserved])
         )
 
-    def prior_points(self, count: int) -> Points:
+    def prior_points(self, count: int) -> Examples:
         return self._first(self._reserved, count, "are reserved for priors")
 
-    def sample(self, size: int) -> Points:
+    def sample(self, size: int) -> Examples:
         """Smaller samples are the first points of larger ones."""
         return self._first(self._sample, size, "are left beside the priors' points")
 
-    def test(self) -> Points:
+    def test(self) -> Examples:
         return self._points(self._task.x_test, self._task.y_test)
 
-    def _first(self, points: Points, count: int, role: str) -> Points:
+    def _first(self, points: Examples, count: int, role: str) -> Examples:
         if count > len(points.y):
             raise SettingError(
                 f"{count:,} points are needed, but only {len(points.y):,} of "
                 f"{self._task.name} {role}"
             )
-        return Points(points.x[:count], points.y[:count])
+        return Examples(points.x[:count], points.y[:count])
 
-    def _points(self, x: np.ndarray, labels: np.ndarray) -> Points:
+    def _points(self, x: np.ndarray, labels: np.ndarray) -> Examples:
         rows = torch.tensor(x.reshape(len(x), self.features), device=self._device).double()
         rows /= rows.norm(dim=1, keepdim=True).clamp(min=1e-100)
         assert self._task.classes is not None
         indices = np.searchsorted(self._task.classes, labels)
-        return Points(rows.float(), torch.tensor(indices, device=self._device))
+        return Examples(rows.float(), torch.tensor(indices, device=self._device))

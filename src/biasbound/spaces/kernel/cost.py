@@ -75,10 +75,3 @@ def tile_size(n_train: int, gpu: bool) -> int:
     if gpu:
         return 4096 if n_train > 16_384 else 1024
     return min(1920, max(480, n_train // 16 // 96 * 96))
-
-
-def describe_bytes(count: float) -> str:
-    for unit, size in (("TB", 1e12), ("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
-        if count >= size:
-            return f"{count / size:,.1f} {unit}"
-    return f"{count:.0f} bytes"

@@ -2,32 +2,32 @@
 
 from __future__ import annotations
 
+import hashlib
+import json
 import math
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from biasbound.laws.kernel_law import KernelLaw
-from biasbound.spaces.kernel.checkpoint import Checkpoint
-from biasbound.spaces.kernel.cost import BYTES, descent_memory, describe_bytes
+from biasbound.spaces.kernel.cost import BYTES, descent_memory
 from biasbound.spaces.kernel.descent_law import descent_law
-from biasbound.spaces.kernel.descent_state import DescentState, TrainingKernel, flushed_subnormals
+from biasbound.spaces.kernel.descent_state import DescentState, TrainingKernel
 from biasbound.spaces.kernel.gram import Gram, scaled_points
 from biasbound.spaces.kernel.kernels import KERNELS
-from biasbound.spaces.kernel.runtime import (
-    checked_task,
-    memory_budget,
-    solver_context,
-    usable_precision,
-)
+from biasbound.spaces.kernel.runtime import checked_task, usable_precision
 from biasbound.support.checks import one_of, positive_number, whole_number
-from biasbound.support.devices import resolve_device
-from biasbound.support.errors import ConvergenceError, ResourceError, SettingError
+from biasbound.support.devices import describe_bytes, resolve_device
+from biasbound.support.errors import ArtifactError, ConvergenceError, ResourceError, SettingError
 from biasbound.support.progress import progress
+from biasbound.support.records import read_arrays, write_arrays
+from biasbound.support.solvers import memory_budget, solver_context
+from biasbound.support.torch_state import flushed_subnormals
 from biasbound.tasks.task import Task
 
 # An epoch's loss this many times that of zero weights (at most 1, for A) counts as divergence.
@@ -120,8 +120,6 @@ class DescentSolver:
                     order = np.random.default_rng([self.seed, epoch]).permutation(task.n_train)
                     self._check(state.run_epoch(order), limits, epoch)
                     advance(1)
-                    if wanted[-1] - epoch > 1:
-                        state.record_graph()
                 if epoch in wanted and epoch not in laws:
                     now, at_zero = state.full_losses()
                     self._check(now, limits, epoch)
@@ -161,6 +159,47 @@ class DescentSolver:
         """All that decides the steps, beyond rounding."""
         names = ("kernel", "bandwidth", "noise", "batch_size", "alpha_rate", "a_rate", "optimizer")
         return {name: getattr(self, name) for name in (*names, "seed", "precision")}
+
+
+class Checkpoint:
+    """The saved state: plain arrays, tied to the data and settings that made them."""
+
+    def __init__(self, path: Path, settings: Mapping[str, Any], *data: np.ndarray) -> None:
+        self.path = path
+        digest = hashlib.sha256(json.dumps([settings, [a.shape for a in data]]).encode())
+        for array in data:
+            digest.update(np.ascontiguousarray(array).data)
+        self.fingerprint = digest.hexdigest()
+
+    def save(self, epoch: int, tensors: Mapping[str, Tensor], laws: dict[int, KernelLaw]) -> None:
+        records = [law.to_record() for law in laws.values()]
+        header = json.dumps({"fingerprint": self.fingerprint, "epoch": epoch, "laws": records})
+        arrays = {name: tensor.cpu().numpy() for name, tensor in tensors.items()}
+        write_arrays(self.path, arrays | {"header": np.frombuffer(header.encode(), np.uint8)})
+
+    def restore(
+        self, tensors: Mapping[str, Tensor], wanted: list[int]
+    ) -> tuple[int, dict[int, KernelLaw]]:
+        """Fill `tensors`; return the epochs done and the laws made so far."""
+        if not self.path.exists():
+            return 0, {}
+        arrays = read_arrays(self.path)
+        try:
+            header = json.loads(arrays["header"].tobytes())
+            if header["fingerprint"] != self.fingerprint:
+                raise self._unusable("was made with other data or settings")
+            epoch = int(header["epoch"])
+            laws = {law.details["epoch"]: law for law in map(KernelLaw.from_record, header["laws"])}
+            for name, tensor in tensors.items():
+                tensor.copy_(torch.from_numpy(arrays[name]).reshape(tensor.shape))
+        except (KeyError, TypeError, RuntimeError, json.JSONDecodeError, UnicodeError) as error:
+            raise self._unusable(f"is not a checkpoint of gradient descent ({error})") from None
+        if passed := [early for early in wanted if early < epoch and early not in laws]:
+            raise self._unusable(f"is at epoch {epoch} and holds no law for epoch {passed[0]}")
+        return epoch, laws
+
+    def _unusable(self, reason: str) -> ArtifactError:
+        return ArtifactError(f"{self.path} {reason}. Remove it or choose another checkpoint path")
 
 
 def _relative_residuals(now: list[float], at_zero: list[float]) -> dict[str, float]:

@@ -4,15 +4,13 @@ alpha and A have the same kernel rows in their gradients, so they are stacked, t
 matrix: a step is then two matrix products and one fused update.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 import numpy as np
 import torch
 from torch import Tensor
 from torch.optim.adam import adam
 
 from biasbound.spaces.kernel.gram import Gram, spans
+from biasbound.support.cuda_graphs import StepGraphs
 
 _TILE = 2048
 # Smaller kernel values become zero, since subnormal products are slow on CPUs.
@@ -89,17 +87,16 @@ class DescentState:
                 self.tensors[name] = torch.zeros((), dtype=torch.float32, device=device)
         self.factors = self.goals.new_full((width,), factors[1])
         self.factors[:outputs] = factors[0]
-        self.order = torch.empty(size, dtype=torch.int64, device=device)
         self.losses = self.goals.new_zeros((min(batch_size, size), width))
-        self.graph: torch.cuda.CUDAGraph | None = None
+        self.graphs = StepGraphs(device, eager_calls=1)
 
     def run_epoch(self, order: np.ndarray) -> list[float]:
         """Step through the points in `order`; return the mean losses of alpha and of A."""
-        self.order.copy_(torch.from_numpy(order))
-        if self.graph is not None:
-            self.graph.replay()
+        points = torch.from_numpy(order).to(self.weights.device)
+        if self.kernel.cache is None:  # computing rows waits for the device, which no graph can
+            self._steps(points)
         else:
-            self._steps()
+            self.graphs.run(self._steps, points)
         sums = torch.stack([self.losses[:, part].sum(dim=0).mean() for part in self.parts])
         return (sums / len(order)).tolist()  # the epoch's one wait for the device
 
@@ -114,23 +111,9 @@ class DescentState:
         now, at_zero = (means / self.kernel.size).tolist()
         return now, at_zero
 
-    def record_graph(self) -> None:
-        """Make later epochs one launch each, where launching takes longer than computing.
-
-        Call it after an epoch has run, which sets up cuBLAS. Recording itself changes nothing.
-        """
-        if self.graph is None and self.weights.is_cuda and self.kernel.cache is not None:
-            graph, device = torch.cuda.CUDAGraph(), self.weights.device
-            with (
-                torch.cuda.device(device),
-                torch.cuda.graph(graph, stream=torch.cuda.Stream(device)),
-            ):
-                self._steps()
-            self.graph = graph
-
-    def _steps(self) -> None:
+    def _steps(self, order: Tensor) -> None:
         self.losses.zero_()
-        for batch in self.order.split(self.batch_size):
+        for batch in order.split(self.batch_size):
             rows = self.kernel.rows(batch)
             misses = self.goals.index_select(0, batch).addmm_(rows, self.weights.T, beta=-1)
             self.losses[: len(batch)].addcmul_(misses, misses)
@@ -160,14 +143,3 @@ class DescentState:
                 eps=1e-8,
                 maximize=False,
             )
-
-
-@contextmanager
-def flushed_subnormals() -> Iterator[None]:
-    """Adam's moments decay into subnormal numbers, which some CPUs handle 100 times slower."""
-    before = bool(torch.tensor(1e-30) * 1e-10 == 0)  # torch offers no way to read the setting
-    torch.set_flush_denormal(True)
-    try:
-        yield
-    finally:
-        torch.set_flush_denormal(before)

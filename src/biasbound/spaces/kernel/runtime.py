@@ -1,15 +1,8 @@
-"""What both solvers do before they start: check the task, set a budget and fix the arithmetic."""
+"""What both solvers do before they start: check the task, and choose a safe precision."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
-import torch
-
-from biasbound.support.devices import free_memory
-from biasbound.support.errors import DataError, ResourceError
+from biasbound.support.errors import DataError
 from biasbound.tasks.task import Task
 
-_USABLE_SHARE = 0.95
 _LARGEST_IN_FLOAT32 = 1e12  # leaves room for squares and for division by small eigenvalues
 
 
@@ -35,26 +28,3 @@ def usable_precision(precision: str, task: Task, noise: float) -> str:
 
 def _largest_target(task: Task) -> float:
     return max(abs(task.targets_train).max(), abs(task.targets_test).max())
-
-
-def memory_budget(memory: float | None, device: torch.device) -> float:
-    free = _USABLE_SHARE * free_memory(device)
-    return free if memory is None else min(memory, free)
-
-
-@contextmanager
-def solver_context(device: torch.device) -> Iterator[None]:
-    """Switch off TF32, bfloat16 products, autocast and autograd, whatever the caller has set."""
-    backend = torch.backends.cuda if device.type == "cuda" else torch.backends.mkldnn
-    before = backend.matmul.fp32_precision
-    backend.matmul.fp32_precision = "ieee"
-    try:
-        with torch.no_grad(), torch.autocast(device.type, enabled=False):
-            yield
-    except (MemoryError, torch.OutOfMemoryError) as error:
-        raise ResourceError(
-            f"the {device.type} device ran out of memory, perhaps because another program took "
-            "some. Set a smaller memory budget or use fewer points"
-        ) from error
-    finally:
-        backend.matmul.fp32_precision = before

@@ -1,4 +1,4 @@
-"""Carry out one plan: factor its blocks once, then make a law for each training-set size."""
+"""Carry out one strategy: factor its blocks once, then make a law for each training-set size."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -13,9 +13,9 @@ from biasbound.spaces.kernel.cholesky import Arithmetic
 from biasbound.spaces.kernel.cost import operations, tile_size
 from biasbound.spaces.kernel.duplicates import DistinctPoints, Problem
 from biasbound.spaces.kernel.gram import Gram
-from biasbound.spaces.kernel.plans import Plan, block_sizes
 from biasbound.spaces.kernel.posterior import Block, Posterior
 from biasbound.spaces.kernel.products import PRODUCTS, fastest_cpu_product
+from biasbound.spaces.kernel.strategies import Strategy, block_sizes
 from biasbound.support.progress import progress
 
 _JITTERS = {
@@ -27,29 +27,35 @@ _OPERATIONS_TO_PROBE = 1e12
 
 
 def solve(
-    plan: Plan, gram: Gram, points: DistinctPoints, sizes: Sequence[int], settings: dict[str, Any]
+    strategy: Strategy,
+    gram: Gram,
+    points: DistinctPoints,
+    sizes: Sequence[int],
+    settings: dict[str, Any],
 ) -> list[KernelLaw]:
     """`settings` are the space's kernel, bandwidth and noise."""
-    counts, dtype = block_sizes(plan.blocks, points.n_train), getattr(torch, plan.precision)
+    counts, dtype = block_sizes(strategy.blocks, points.n_train), getattr(torch, strategy.precision)
     work = operations(counts, gram.x.shape[1])
     probe = not gram.x.is_cuda and work > _OPERATIONS_TO_PROBE
     product = fastest_cpu_product(dtype) if probe else "torch"
     tile = tile_size(max(train for train, _ in counts), gram.x.is_cuda)
-    jitters = _JITTERS[plan.precision] if plan.may_jitter else [0.0]
+    jitters = _JITTERS[strategy.precision] if strategy.may_jitter else [0.0]
     details = settings | {
-        "method": "dense" if plan.threshold is None else "screened",
-        "precision": plan.precision,
+        "method": "dense" if strategy.threshold is None else "screened",
+        "precision": strategy.precision,
         "device": gram.x.device.type,
         "product": product,
-        "threshold": plan.threshold,
+        "threshold": strategy.threshold,
         "blocks": len(counts),
         "largest_block": max(map(sum, counts)),
     }
     work += sum(train * test**2 for train, test in counts) * (sum(sizes) / max(sizes) - 1)
-    with progress(f"Kernel space ({details['method']}, {plan.precision})", work) as advance:
+    with progress(f"Kernel space ({details['method']}, {strategy.precision})", work) as advance:
         arithmetic = Arithmetic(dtype, tile, PRODUCTS[product], advance)
         noise = settings["noise"]
-        blocks = [Block(gram, r, points.n_train, noise, jitters, arithmetic) for r in plan.blocks]
+        blocks = [
+            Block(gram, r, points.n_train, noise, jitters, arithmetic) for r in strategy.blocks
+        ]
         return [_law(gram, blocks, points.problem(size), details) for size in sizes]
 
 

@@ -12,17 +12,13 @@ from biasbound.spaces.kernel.cholesky import NotPositiveError
 from biasbound.spaces.kernel.duplicates import DistinctPoints
 from biasbound.spaces.kernel.gram import Gram, scaled_points
 from biasbound.spaces.kernel.kernels import KERNELS
-from biasbound.spaces.kernel.plans import Planner
-from biasbound.spaces.kernel.runtime import (
-    checked_task,
-    memory_budget,
-    solver_context,
-    usable_precision,
-)
+from biasbound.spaces.kernel.runtime import checked_task, usable_precision
 from biasbound.spaces.kernel.solve import solve
+from biasbound.spaces.kernel.strategies import Strategies
 from biasbound.support.checks import one_of, positive_number, whole_number
 from biasbound.support.devices import resolve_device
 from biasbound.support.errors import ConvergenceError, SettingError
+from biasbound.support.solvers import memory_budget, solver_context
 from biasbound.tasks.task import Task
 
 
@@ -80,18 +76,18 @@ class KernelSpace:
     def _most_accurate(self, task: Task, sizes: list[int]) -> list[KernelLaw]:
         budget = memory_budget(self.memory, self.device)
         precision = usable_precision(self.precision, task, self.noise)
-        planner = Planner(task, self.solver, precision, budget, self.device)
-        planner.refuse_hopeless()
+        strategies = Strategies(task, self.solver, precision, budget, self.device)
+        strategies.refuse_hopeless()
         points = scaled_points(task, self.bandwidth)
         distinct = DistinctPoints(task, points, self.noise)
         gram = Gram.of(points, self.kernel, self.device)
         settings = {"kernel": self.kernel, "bandwidth": self.bandwidth, "noise": self.noise}
         tried, singular = [], False
-        for plan in planner.plans(gram, distinct.rows):
+        for strategy in strategies.by_cost(gram, distinct.rows):
             try:
-                tried.append(solve(plan, gram, distinct, sizes, settings))
+                tried.append(solve(strategy, gram, distinct, sizes, settings))
             except NotPositiveError:
-                if plan.may_jitter:
+                if strategy.may_jitter:
                     raise ConvergenceError(
                         "the kernel matrix stays singular with any small jitter; raise noise"
                     ) from None
@@ -99,10 +95,10 @@ class KernelSpace:
                 continue
             if _relative_error(tried[-1]) <= TOLERANCE:
                 return tried[-1]
-            if len(plan.blocks) == 1 and plan.precision == "float64":
+            if len(strategy.blocks) == 1 and strategy.precision == "float64":
                 return tried[-1]
         if not tried:
-            raise planner.refusal(singular)
+            raise strategies.refusal(singular)
         return min(tried, key=_relative_error)
 
 

@@ -10,9 +10,9 @@ import torch
 from biasbound.spaces.network.data import Score, TaskTensors, forward
 from biasbound.spaces.network.ensemble import Ensemble, bytes_per_network
 from biasbound.spaces.network.recipe import Draw, Recipe
-from biasbound.spaces.network.state import default_modes
-from biasbound.support.devices import free_memory
+from biasbound.support.devices import describe_bytes, free_memory
 from biasbound.support.errors import ResourceError
+from biasbound.support.torch_state import default_modes
 
 _MEMORY_SHARE = 0.8
 # Larger groups are no faster per network, and lose more when a run is killed.
@@ -49,7 +49,7 @@ def train_in_groups(
             torch.cuda.empty_cache()
         else:
             raise ResourceError(
-                f"{data.device} has no room for even one network ({each / 1e9:.2f} GB): "
+                f"{data.device} has no room for even one network ({describe_bytes(each)}): "
                 "free its memory, reduce width or batch_size, or choose the device 'cpu'"
             )
 

@@ -12,6 +12,8 @@ from typing import TypeVar
 
 import torch
 
+from biasbound.support.torch_state import flushed_subnormals
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -26,9 +28,13 @@ def on_cores(
         if abandoned.is_set():
             raise CancelledError
 
+    def run(item: Item) -> Result:
+        with flushed_subnormals():
+            return job(item, checkpoint)
+
     pool = _single_threaded_pool(max(1, min(workers, len(items))))
     # Jobs start only as results are taken, so a caller that walks away leaves no queue running.
-    waiting = (pool.submit(job, item, checkpoint) for item in items)
+    waiting = (pool.submit(run, item) for item in items)
     try:
         running = set(islice(waiting, workers))
         while running:
@@ -49,7 +55,6 @@ def _single_threaded_pool(workers: int) -> ThreadPoolExecutor:
     def prepare(_: int) -> None:
         torch.get_num_threads()  # a thread's first call resets its count: have that happen now
         torch.set_num_threads(1)
-        torch.set_flush_denormal(True)  # Adam's moments decay into denormals, which are slow
         ready.wait()  # so that each thread of the pool takes one call
 
     pool = ThreadPoolExecutor(workers, thread_name_prefix="biasbound")
@@ -57,6 +62,6 @@ def _single_threaded_pool(workers: int) -> ThreadPoolExecutor:
         list(pool.map(prepare, range(workers)))
     finally:
         ready.abort()
-        # Both settings belong to the thread, but the count also became new threads' default.
+        # The count belongs to the thread, but it also became new threads' default.
         torch.set_num_threads(callers_threads)
     return pool

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from biasbound.spaces.network.recipe import Layers
+from biasbound.support.devices import describe_bytes
 from biasbound.support.errors import DataError, ResourceError
 from biasbound.tasks.task import Task
 
@@ -72,6 +73,6 @@ def _tensor(array: np.ndarray, name: str, device: torch.device) -> torch.Tensor:
         return torch.from_numpy(values).to(device)
     except torch.OutOfMemoryError:
         raise ResourceError(
-            f"{name} ({values.nbytes / 1e9:.1f} GB) does not fit on {device}: "
+            f"{name} ({describe_bytes(values.nbytes)}) does not fit on {device}: "
             "use a subset of the task, or the device 'cpu'"
         ) from None

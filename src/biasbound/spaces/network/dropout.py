@@ -10,12 +10,12 @@ from biasbound.spaces.network.cores import on_cores
 from biasbound.spaces.network.data import TaskTensors, forward
 from biasbound.spaces.network.ensemble import Ensemble
 from biasbound.spaces.network.recipe import Draw, Layers, Recipe
-from biasbound.spaces.network.state import default_modes, seeded_globally
 from biasbound.spaces.space import MonteCarloSpace
 from biasbound.support.checks import positive_number, whole_number
 from biasbound.support.devices import resolve_device
 from biasbound.support.errors import SettingError
 from biasbound.support.progress import progress
+from biasbound.support.torch_state import default_modes, seeded_globally
 from biasbound.tasks.task import Task
 
 _STEPS_BETWEEN_CHECKPOINTS = 16

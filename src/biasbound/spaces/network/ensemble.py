@@ -8,8 +8,8 @@ import torch
 
 from biasbound.spaces.network.adam import FlatAdam
 from biasbound.spaces.network.data import TaskTensors
-from biasbound.spaces.network.graphs import graphed
 from biasbound.spaces.network.recipe import Layers, Recipe
+from biasbound.support.cuda_graphs import graphed
 
 _ALIGNMENT = 128  # tensor cores need each matrix to start at a round address
 

@@ -1,15 +1,15 @@
-"""Chooses how to train, from the settings and what the hardware offers."""
+"""The choice among the ways to train, and the plain way that the others are tested against."""
 
 from typing import NamedTuple
 
 import torch
+from torch import nn
 
 from biasbound.spaces.network.data import TaskTensors
 from biasbound.spaces.network.ensemble import DenseTrainer
-from biasbound.spaces.network.plain import PlainTrainer
-from biasbound.spaces.network.precision import resolve_precision
 from biasbound.spaces.network.recipe import Layers, Recipe, Trainer
 from biasbound.spaces.network.sparse import SparseTrainer, load_kernel
+from biasbound.support.torch_state import resolve_precision
 
 
 class Method(NamedTuple):
@@ -38,3 +38,35 @@ def choose_method(
         return Method("sparse", "float32")
     precision = resolve_precision(precision, classification, device)
     return Method("batched" if device.type == "cuda" else "dense", precision)
+
+
+def build_model(layers: Layers, device: torch.device) -> nn.Sequential:
+    """Linear layers with these weights and a ReLU between each two."""
+    modules: list[nn.Module] = []
+    for weight, bias in layers:
+        linear = nn.Linear(weight.shape[1], weight.shape[0], device="meta")  # draws no numbers
+        linear.weight = nn.Parameter(weight.to(device, copy=True))
+        linear.bias = nn.Parameter(bias.to(device, copy=True))
+        modules += [linear, nn.ReLU()]
+    return nn.Sequential(*modules[:-1])
+
+
+class PlainTrainer:
+    """An ordinary float32 PyTorch loop, with autograd and torch.optim.Adam."""
+
+    def __init__(self, recipe: Recipe, data: TaskTensors, layers: Layers) -> None:
+        self.recipe, self.data = recipe, data
+        self.model = build_model(layers, data.device)
+        self.optimizer = torch.optim.Adam(self.model.parameters(), lr=recipe.learning_rate)
+
+    def train(self, points: torch.Tensor) -> None:
+        for batch in points.to(self.data.device).split(self.recipe.batch_size):
+            outputs = self.model(self.data.x_train[batch])
+            loss = nn.functional.mse_loss(outputs, self.data.y_train[batch])
+            self.optimizer.zero_grad()
+            loss.backward()
+            self.optimizer.step()
+
+    def layers(self) -> Layers:
+        linears = [module for module in self.model if isinstance(module, nn.Linear)]
+        return [(linear.weight.detach(), linear.bias.detach()) for linear in linears]

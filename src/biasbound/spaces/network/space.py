@@ -13,14 +13,13 @@ from biasbound.spaces.network.cores import on_cores
 from biasbound.spaces.network.data import Score, TaskTensors, forward
 from biasbound.spaces.network.ensemble import bytes_per_network
 from biasbound.spaces.network.methods import Method, choose_method
-from biasbound.spaces.network.precision import PRECISIONS
 from biasbound.spaces.network.recipe import Draw, Recipe
-from biasbound.spaces.network.state import default_modes, true_float32
 from biasbound.spaces.space import MonteCarloSpace
 from biasbound.support.checks import one_of, whole_number
-from biasbound.support.devices import free_memory, resolve_device
+from biasbound.support.devices import describe_bytes, free_memory, resolve_device
 from biasbound.support.errors import ResourceError, SettingError
 from biasbound.support.progress import progress
+from biasbound.support.torch_state import PRECISIONS, default_modes, true_float32
 from biasbound.tasks.task import Task
 
 _STEPS_BETWEEN_CHECKPOINTS = 16
@@ -116,7 +115,7 @@ class NetworkSpace(MonteCarloSpace):
         each, free = bytes_per_network(self.recipe, data), free_memory(self.device)
         if each > free:
             raise ResourceError(
-                f"one network needs {each / 1e9:.1f} GB, but {free / 1e9:.1f} GB are free: "
+                f"one network needs {describe_bytes(each)}, but {describe_bytes(free)} are free: "
                 "reduce width, depth or batch_size"
             )
         job = partial(self._train_one, method, data, advance)

@@ -9,7 +9,7 @@ from biasbound.spaces.rare.splitting import Splitting
 from biasbound.spaces.rare.tail import FEWEST_REPEATS, RareTail
 from biasbound.spaces.rare.training import LatentTraining, seeded
 from biasbound.support.checks import positive_number, whole_number
-from biasbound.support.devices import free_memory
+from biasbound.support.devices import describe_bytes, free_memory
 from biasbound.support.errors import ResourceError, SettingError
 from biasbound.support.progress import progress
 from biasbound.tasks.task import Task
@@ -95,7 +95,7 @@ def _check_memory(training: LatentTraining, chains: int, moves: int) -> None:
     needed, free = 4 * training.dimension * chains * (moves + 3), free_memory(training.device)
     if needed > free:
         raise ResourceError(
-            f"a population of {chains * moves:,} networks needs {needed / 1e9:.1f} GB, but "
-            f"{free / 1e9:.1f} GB are free. The estimator is for small networks: reduce width, "
+            f"a population of {chains * moves:,} networks needs {describe_bytes(needed)}, but "
+            f"{describe_bytes(free)} are free. The estimator is for small networks: reduce width, "
             "depth, epochs or the training set, or else chains or moves"
         )

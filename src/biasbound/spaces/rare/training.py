@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from biasbound.spaces.network.recipe import BETA1, BETA2, EPSILON, Recipe
-from biasbound.spaces.network.state import default_modes
+from biasbound.support.torch_state import default_modes
 from biasbound.tasks.task import Task
 
 # Floats in flight for one group of networks: a CPU wants them in cache, a GPU wants few launches.

@@ -1,6 +1,6 @@
 """The sizes above which a file is refused before it is parsed."""
 
-from biasbound.support.devices import total_memory
+from biasbound.support.devices import describe_bytes, total_memory
 from biasbound.support.errors import ResourceError
 
 MIB, GIB = 2**20, 2**30
@@ -14,14 +14,10 @@ LABEL_CHARACTERS = 200
 CLASSES = 25_000
 
 
-def describe_size(size: float) -> str:
-    return f"{size / GIB:,.1f} GiB" if size >= GIB else f"{size / MIB:,.1f} MiB"
-
-
 def check_size(size: int, limit: int, name: str) -> None:
     if size > limit:
         raise ResourceError(
-            f"{name} holds more than the limit of {describe_size(limit)} for its kind of file; "
+            f"{name} holds more than the limit of {describe_bytes(limit)} for its kind of file; "
             "use a part of it"
         )
 
@@ -30,6 +26,6 @@ def check_memory(size: int, what: str) -> None:
     """Splitting copies the data once, so it may take half of the memory."""
     if 2 * size > (memory := total_memory()):
         raise ResourceError(
-            f"{what} would take {describe_size(size)}, more than half of this machine's "
-            f"{describe_size(memory)} of memory; use a part of the data"
+            f"{what} would take {describe_bytes(size)}, more than half of this machine's "
+            f"{describe_bytes(memory)} of memory; use a part of the data"
         )

@@ -13,7 +13,7 @@ from biasbound.certificates.certify import certify_each, holdout_bound
 from biasbound.certificates.network import ReluNetwork
 from biasbound.certificates.oracles.registry import oracle_class
 from biasbound.certificates.study.sensitivity import LocalSensitivity
-from biasbound.certificates.study.splits import INPUT_LENGTH, Points, Splits
+from biasbound.certificates.study.splits import INPUT_LENGTH, Examples, Splits
 from biasbound.certificates.study.theorem13 import Theorem13
 from biasbound.certificates.study.weights_file import read_weights, weights_path
 from biasbound.pipeline.context import JobContext
@@ -117,7 +117,7 @@ def _covers(oracle: str, network: ReluNetwork, squares: Sequence[float]) -> bool
     return True
 
 
-def _dead_units(network: ReluNetwork, sample: Points) -> int:
+def _dead_units(network: ReluNetwork, sample: Examples) -> int:
     """Hidden units that are on for no point of the sample."""
     blocks = (torch.cat(network.pre_activations(x)[:-1], 1).amax(0) for x in sample.x.split(8192))
     return int((torch.stack(list(blocks)).amax(0) <= 0).sum())

@@ -2,11 +2,14 @@
 
 import torch
 
-from biasbound.certificates.study.fine_tuning import fine_tune
-from biasbound.certificates.study.layers import Weights, initial_weights, without_dead_units
-from biasbound.certificates.study.published_recipe import for_unit_inputs, train_published
+from biasbound.certificates.study.recipes import (
+    fine_tune,
+    for_unit_inputs,
+    train_published,
+    train_stable,
+)
 from biasbound.certificates.study.splits import Splits
-from biasbound.certificates.study.stable_recipe import train_stable
+from biasbound.certificates.study.training import Weights, initial_weights, without_dead_units
 from biasbound.certificates.study.weights_file import weights_path, write_weights
 from biasbound.pipeline.context import JobContext
 from biasbound.pipeline.stages.task_file import input_task

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from biasbound.spaces.kernel.cost import blocks_memory, describe_bytes, exact_memory, operations
+from biasbound.spaces.kernel.cost import blocks_memory, exact_memory, operations
 from biasbound.spaces.kernel.gram import Gram
 from biasbound.spaces.kernel.screening import find_blocks
+from biasbound.support.devices import describe_bytes
 from biasbound.support.errors import ResourceError
 from biasbound.tasks.task import Task
 
@@ -24,7 +25,7 @@ def block_sizes(blocks: list[np.ndarray], n_train: int) -> list[tuple[int, int]]
 
 
 @dataclass(frozen=True)
-class Plan:
+class Strategy:
     blocks: list[np.ndarray]
     precision: str
     threshold: float | None = None  # None for the dense solver
@@ -32,7 +33,7 @@ class Plan:
 
 
 @dataclass(frozen=True)
-class Planner:
+class Strategies:
     task: Task
     solver: str
     precision: str
@@ -40,27 +41,27 @@ class Planner:
     device: torch.device
 
     def refuse_hopeless(self) -> None:
-        """Stop before anything is allocated if no plan could fit."""
+        """Stop before anything is allocated if no strategy could fit."""
         shares = [1.0] if self.solver == "dense" else [0.0, 1.0]
         precision = "float32" if self.precision == "auto" else self.precision
         if min(self._memory(precision, share) for share in shares) > self.budget:
             raise self.refusal()
 
-    def plans(self, gram: Gram, rows: np.ndarray) -> Iterator[Plan]:
-        """The caller stops at the first plan whose measured error is small enough."""
+    def by_cost(self, gram: Gram, rows: np.ndarray) -> Iterator[Strategy]:
+        """The caller stops at the first strategy whose measured error is small enough."""
         precisions = ["float32", "float64"] if self.precision == "auto" else [self.precision]
         fitting = [precision for precision in precisions if self._fits([rows], precision)]
         work = operations(block_sizes([rows], self.task.n_train), self.task.features)
         quick = self.device.type == "cuda" or work <= _QUICK_OPERATIONS
         if self.solver != "screened" and quick and precisions[-1] in fitting:
-            yield Plan([rows], precisions[-1])
+            yield Strategy([rows], precisions[-1])
             return
         if self.solver != "dense":
             yield from self._screened(gram, rows, precisions[-1])
         if self.solver != "screened":
             for precision in fitting:
                 # Jitter that float32 needs would change the space, so only a user may choose it.
-                yield Plan([rows], precision, may_jitter=precision == precisions[-1])
+                yield Strategy([rows], precision, may_jitter=precision == precisions[-1])
 
     def refusal(self, singular: bool = False) -> ResourceError:
         task = self.task
@@ -73,14 +74,14 @@ class Planner:
             "points"
         )
 
-    def _screened(self, gram: Gram, rows: np.ndarray, precision: str) -> Iterator[Plan]:
+    def _screened(self, gram: Gram, rows: np.ndarray, precision: str) -> Iterator[Strategy]:
         shares = np.linspace(0, 1 if self.solver == "screened" else _LARGEST_SHARE, 101)
         share = max((s for s in shares if self._memory(precision, s) <= self.budget), default=0)
         for threshold in _THRESHOLDS:
             blocks = find_blocks(gram, rows, threshold, max(1, round(share * len(rows))))
             if blocks is None or not self._fits(blocks, precision):
                 return
-            yield Plan(blocks, precision, threshold)
+            yield Strategy(blocks, precision, threshold)
             if len(blocks) == 1:
                 return
 

@@ -1,10 +1,12 @@
-"""Shields training from the caller's torch settings, and those settings from training."""
+"""The arithmetic that our torch code runs in, whatever the caller has set, which is put back."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import torch
+
+PRECISIONS = ("auto", "float32", "bfloat16")
 
 
 @contextmanager
@@ -20,6 +22,18 @@ def true_float32(device: torch.device, operations: tuple[str, ...] = ("matmul",)
                 restore.callback(setattr, flag, "fp32_precision", flag.fp32_precision)
                 flag.fp32_precision = "ieee"
         yield
+
+
+@contextmanager
+def flushed_subnormals() -> Iterator[None]:
+    """Adam's moments decay into subnormal numbers, which some CPUs handle 100 times slower."""
+    # The setting belongs to the thread, and torch offers no way to read it.
+    before = bool(torch.tensor(1e-30, dtype=torch.float32, device="cpu") * 1e-10 == 0)
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(before)
 
 
 @contextmanager
@@ -55,3 +69,18 @@ def thread_count(threads: int) -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(callers_threads)
+
+
+def resolve_precision(precision: str, classification: bool, device: torch.device) -> str:
+    """Rounding to bfloat16 can alone exceed a regression task's target, so "auto" never does it."""
+    if precision != "auto":
+        return precision
+    return "bfloat16" if classification and has_bfloat16(device) else "float32"
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """In hardware: emulated bfloat16 is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device) >= (8, 0)
+    probes = ("_is_avx512_bf16_supported", "_is_amx_tile_supported")
+    return any(getattr(torch.cpu, probe, bool)() for probe in probes)
