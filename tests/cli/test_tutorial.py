@@ -34,7 +34,9 @@ def test_the_tutorial(command, capsys):
 
     assert "nearly the identity" in raw.err
     assert "nearly the identity" not in scaled.err
-    assert f"Target 0.01: {printed.strip()}" in scaled.out
+    exact, fitted = printed.splitlines()[:2]
+    assert f"Target 0.01: {exact}" in scaled.out
+    assert f"Target 0.01: {fitted}" in tail.out
     assert Path("wines.png").stat().st_size
     low, high = networks.records[0]["interval"]
     assert low <= networks.records[0]["bits"] <= high

@@ -30,15 +30,24 @@ def random_prior(
     edges: float | None = None,
     seed: int = 0,
 ) -> ReluNetwork:
-    """A hidden layer of random filters of length 1, with zero mean and the bias -`threshold`.
+    """A hidden layer of random filters of length 1 and zero mean.
 
-    The output weights are zero, ready to be trained. If `mirrored`, units come in equal pairs with
-    opposite output weights, so that the hidden layer can be trained instead.
+    The output weights are zero, ready to be trained.
 
-    For images, whose last two axes are height and width, filters can be blurred over `smoothness`
-    pixels and confined to a Gaussian `window` of that many pixels around a random place. With a
-    threshold for `edges`, a layer of edge detectors comes first: eight directions at every second
-    pixel. The random filters then see those maps, and their pixels are the maps'.
+    Args:
+        input_shape: Of one point. For images, the last two axes are height and width.
+        width: The number of filters.
+        classes: The number of outputs.
+        mirrored: Units come in equal pairs with opposite output weights, so that the hidden layer
+            can be trained instead.
+        smoothness: For images, filters are blurred over this many pixels.
+        window: For images, filters are confined to a Gaussian of this many pixels around a random
+            place.
+        threshold: The hidden layer's bias is minus this.
+        edges: For images, a layer of edge detectors with this threshold comes first: eight
+            directions at every second pixel. The random filters then see those maps, and their
+            pixels are the maps'.
+        seed: Fixes the filters.
     """
     width, classes = whole_number(width, "width"), whole_number(classes, "classes", minimum=2)
     for name, value in (("smoothness", smoothness), ("window", window), ("threshold", threshold)):

@@ -44,6 +44,13 @@ def estimator_error(
 
     `error_slope` and `spread_slope` are least-squares slopes on log-log axes, and their standard
     errors (`..._se`) come from resampling the trials.
+
+    Args:
+        law: The exact law that the losses are drawn from.
+        target: The test loss to be reached.
+        counts: Two sample sizes or more.
+        trials: Samples of each size.
+        seed: Fixes the samples.
     """
     target = positive_number(target, "target")
     counts = sorted({whole_number(count, "counts", MINIMUM_LOSSES) for count in counts})

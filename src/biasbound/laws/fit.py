@@ -26,10 +26,13 @@ _CDF_NODES = 32
 
 
 def fit_losses(losses: Any, method: str = "mle", censor: float = 0.0) -> "LossFit":
-    """Fit by maximum likelihood or by moments.
+    """Fit a scaled noncentral chi-squared law to sampled losses.
 
-    With `censor`, that share of the worst losses (rounded down) counts only as "at least as large
-    as the rest", so that outliers in the upper tail cannot set the lower one.
+    Args:
+        losses: One test loss for each independent hypothesis: at least 6, all positive.
+        method: "mle" for maximum likelihood, or "moments".
+        censor: This share of the worst losses (rounded down), at most 0.5, counts only as "at least
+            as large as the rest", so that outliers in the upper tail cannot set the lower one.
     """
     one_of(method, "method", METHODS)
     censor = check_censor(censor)
@@ -53,7 +56,13 @@ def check_censor(censor: float) -> float:
 
 
 class LossFit(GeneralizedChi2):
-    """The fitted law of `losses`, as `fit_losses` returns it."""
+    """The fitted law of `losses`, as `fit_losses` returns it.
+
+    Args:
+        losses: In ascending order.
+        method: "mle" or "moments".
+        censored: How many of the highest losses are censored.
+    """
 
     def __init__(self, losses: np.ndarray, method: str, censored: int) -> None:
         if _is_constant(losses[: len(losses) - censored]):
@@ -74,7 +83,12 @@ class LossFit(GeneralizedChi2):
         return f"LossFit(df={self.df:.6g}, nc={self.nc:.6g}, scale={self.scale:.6g})"
 
     def interval(self, target: float, level: float = LEVEL) -> tuple[float, float]:
-        """The profile-likelihood interval of the bits, over all three parameters."""
+        """The profile-likelihood interval of the bits, over all three parameters.
+
+        Args:
+            target: The test loss to be reached.
+            level: The interval's coverage, if the losses follow the fitted family.
+        """
         target = positive_number(target, "target")
         if not positive_number(level, "level") < 1:
             raise SettingError(f"level must lie between 0 and 1, not {level}")
@@ -88,7 +102,11 @@ class LossFit(GeneralizedChi2):
         return self._intervals[target, level]
 
     def estimate(self, target: float) -> Estimate:
-        """The bits at `target` with their interval, the plain count and any warnings."""
+        """The bits at `target` with their interval, the plain count and any warnings.
+
+        Args:
+            target: The test loss to be reached.
+        """
         low, high = self.interval(target)
         bits, count, size = self.bits(target), count_at(self.losses, target), len(self.losses)
         return Estimate(
@@ -109,6 +127,9 @@ class LossFit(GeneralizedChi2):
 
         A loss's influence is smooth in its value, so beyond 13 losses only the three at each end
         and seven spread between them are tried.
+
+        Args:
+            target: The test loss to be reached.
         """
         target = positive_number(target, "target")
         bits = [fit.bits(target) for fit in self._without_one or [self]]
@@ -136,7 +157,12 @@ class LossFit(GeneralizedChi2):
         return self.ks_distance * (root - 0.01 + 0.85 / root) > _POOR_FIT
 
     def ks_p_value(self, draws: int = 199, seed: int = 0) -> float:
-        """The p-value of `ks_distance`, by refitting `draws` samples from the fitted law."""
+        """The p-value of `ks_distance`, by refitting samples from the fitted law.
+
+        Args:
+            draws: How many samples to refit.
+            seed: Fixes the samples.
+        """
         draws = whole_number(draws, "draws")
         seeds = np.random.SeedSequence(whole_number(seed, "seed", minimum=0)).generate_state(draws)
         larger = 0

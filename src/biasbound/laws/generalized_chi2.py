@@ -27,6 +27,12 @@ class GeneralizedChi2:
 
     The three arrays broadcast, and none may be negative. Methods take a number or an array and
     return the same. Logarithms are natural, and keep their relative accuracy in both tails.
+
+    Args:
+        weights: The factor of each term.
+        df: Its degrees of freedom.
+        nc: Its noncentrality.
+        offset: A constant added to the sum.
     """
 
     df: Any
@@ -60,19 +66,35 @@ class GeneralizedChi2:
         return float(2 * self._weights @ (self._weights * (self._df + 2 * self._nc)))
 
     def logcdf(self, x: Any) -> Any:
-        """ln P(Q <= x)."""
+        """ln P(Q <= x).
+
+        Args:
+            x: A number or an array.
+        """
         return _elementwise(lambda point: self._log_tails(point - self.offset)[0], x, "x")
 
     def logsf(self, x: Any) -> Any:
-        """ln P(Q > x)."""
+        """ln P(Q > x).
+
+        Args:
+            x: A number or an array.
+        """
         return _elementwise(lambda point: self._log_tails(point - self.offset)[1], x, "x")
 
     def logpdf(self, x: Any) -> Any:
-        """ln of the density; -inf at and under the offset."""
+        """ln of the density; -inf at and under the offset.
+
+        Args:
+            x: A number or an array.
+        """
         return _elementwise(lambda point: self._log_density(point - self.offset), x, "x")
 
     def bits(self, target: Any) -> Any:
-        """-log2 P(Q <= target)."""
+        """-log2 P(Q <= target).
+
+        Args:
+            target: The test loss to be reached, or an array of them.
+        """
         return _elementwise(lambda point: 0.0 - self.logcdf(point) / math.log(2), target, "target")
 
     def estimate(self, target: float) -> Estimate:
@@ -87,11 +109,19 @@ class GeneralizedChi2:
         return Estimate(target, bits, method="exact", reason=reason if math.isinf(bits) else None)
 
     def normal_score(self, x: Any) -> Any:
-        """The z with Phi(z) = P(Q <= x), which keeps its digits in both tails."""
+        """The z with Phi(z) = P(Q <= x), which keeps its digits in both tails.
+
+        Args:
+            x: A number or an array.
+        """
         return _elementwise(lambda point: self._score(point - self.offset), x, "x")
 
     def quantile(self, p: Any) -> Any:
-        """The x with P(Q <= x) = p."""
+        """The x with P(Q <= x) = p.
+
+        Args:
+            p: A number or an array, strictly between 0 and 1.
+        """
 
         def solve(level: float) -> float:
             if not 0 < level < 1:
@@ -101,7 +131,12 @@ class GeneralizedChi2:
         return _elementwise(solve, p, "p")
 
     def sample(self, count: int, seed: int = 0) -> np.ndarray:
-        """Independent draws, in memory that does not grow with count x terms."""
+        """Independent draws, in memory that does not grow with count x terms.
+
+        Args:
+            count: How many.
+            seed: Fixes the draws.
+        """
         count = whole_number(count, "count")
         generator = np.random.default_rng(whole_number(seed, "seed", minimum=0))
         draws = None

@@ -27,7 +27,13 @@ class KernelLaw(GeneralizedChi2):
 
     On n test points each of the k outputs is Gaussian, with the covariance U diag(l) U'. With M
     the mean and Y the targets, b_i is the squared norm of row i of U'(M - Y). Eigenvalues that
-    rounding made negative count as zero. `details` holds what the solver reports of its work.
+    rounding made negative count as zero.
+
+    Args:
+        eigenvalues: The l_i.
+        squared_residuals: The b_i.
+        outputs: k.
+        details: What the solver reports of its work.
     """
 
     def __init__(
@@ -87,7 +93,11 @@ class KernelLaw(GeneralizedChi2):
         )
 
     def infinite_reason(self, target: float) -> str | None:
-        """Why no hypothesis reaches `target`, or None if the bits are finite."""
+        """Why no hypothesis reaches `target`, or None if the bits are finite.
+
+        Args:
+            target: The test loss to be reached.
+        """
         target = positive_number(target, "target", allow_zero=True)
         if target > self.floor or math.isfinite(self.logcdf(target)):
             return None
@@ -110,6 +120,11 @@ class KernelLaw(GeneralizedChi2):
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> "KernelLaw":
+        """A stored law.
+
+        Args:
+            record: What `to_record` returned.
+        """
         try:
             spectrum = record["eigenvalues"], record["squared_residuals"]
             return cls(*spectrum, record["outputs"], record["details"])

@@ -42,10 +42,13 @@ class Step:
 
 
 def bridge(losses: Any, target: float, scipy_limit: int = 100_000) -> list[Step]:
-    """The four steps of `STEPS`. Losses that are not finite are dropped.
+    """The four steps of `STEPS`, from the published estimator to ours.
 
-    SciPy's fit takes time in proportion to the losses. Beyond `scipy_limit` it is given that many
-    evenly spaced order statistics, and the note says so.
+    Args:
+        losses: Sampled test losses. Those that are not finite are dropped.
+        target: The test loss to be reached.
+        scipy_limit: SciPy's fit takes time in proportion to the losses. Beyond this many, it is
+            given that many evenly spaced order statistics, and the note says so.
     """
     target = positive_number(target, "target")
     whole_number(scipy_limit, "scipy_limit", minimum=10)

@@ -30,6 +30,11 @@ class TrainedLossLaw:
 
     If even those cannot be fitted, `fit` is None and the bits come from the plain count: NaN where
     no network reaches the target, with the count's lower bound in the interval.
+
+    Args:
+        losses: One test loss for each independent network, at least 6.
+        constant_loss: The test loss of always predicting the mean training target.
+        censor: As for `fit_losses`.
     """
 
     def __init__(self, losses: Any, constant_loss: float, censor: float = 0.0) -> None:
@@ -56,6 +61,11 @@ class TrainedLossLaw:
             self.warnings.append(f"No law was fitted ({error}). Only the plain count is given.")
 
     def bits(self, target: float) -> float:
+        """-log2 P(loss <= target).
+
+        Args:
+            target: The test loss to be reached.
+        """
         target = positive_number(target, "target")
         if self.fit is None:
             count = count_at(self._finite, target)
@@ -63,7 +73,11 @@ class TrainedLossLaw:
         return self._mix(self.fit, self.fit.bits(target), target)
 
     def interval(self, target: float) -> tuple[float, float]:
-        """The fit's interval and that of the share trained, their margins added in quadrature."""
+        """The fit's interval and that of the share trained, their margins added in quadrature.
+
+        Args:
+            target: The test loss to be reached.
+        """
         bits = self.bits(target)
         if self.fit is None:
             return share_interval(count_at(self._finite, target), self.networks)
@@ -77,6 +91,11 @@ class TrainedLossLaw:
         )
 
     def estimate(self, target: float) -> Estimate:
+        """The bits with their interval, the plain count and any warnings.
+
+        Args:
+            target: The test loss to be reached.
+        """
         low, high = self.interval(target)
         bits, count = self.bits(target), count_at(self._finite, target)
         reason = BEYOND_THE_FIT if self.fit else _NO_FIT_AND_NO_HIT
@@ -96,7 +115,11 @@ class TrainedLossLaw:
         )
 
     def leave_one_out(self, target: float) -> tuple[float, float]:
-        """The least and most bits after dropping one of the fitted losses."""
+        """The least and most bits after dropping one of the fitted losses.
+
+        Args:
+            target: The test loss to be reached.
+        """
         if self.fit is None:
             return math.nan, math.nan
         least, most = self.fit.leave_one_out(target)

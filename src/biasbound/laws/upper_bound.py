@@ -17,9 +17,15 @@ from biasbound.support.errors import SettingError
 def classification(
     *, points: int, dimension: int, classes: int, radius: float, margin: float, target: float
 ) -> float:
-    """For `points` inputs of intrinsic `dimension` and norm at most `radius`.
+    """The bound for a classification task.
 
-    `margin` is the least distance between inputs of different classes.
+    Args:
+        points: The number of training points.
+        dimension: The inputs' intrinsic dimension.
+        classes: Their number.
+        radius: The largest norm of an input.
+        margin: The least distance between inputs of different classes.
+        target: The error to be reached.
     """
     classes = whole_number(classes, "classes", minimum=2)
     return _bound(
@@ -47,8 +53,15 @@ def few_shot(
 ) -> float:
     """For one-shot tasks within an alphabet: the input is `ways` images, the output a classifier.
 
-    `characters` counts those of each alphabet, and `drawings` the images of each character.
-    `dimension` is the intrinsic one of all images, `alphabet_dimension` that of one alphabet.
+    Args:
+        ways: The classes in an episode.
+        drawings: The images of each character.
+        characters: The number in each alphabet.
+        dimension: The intrinsic dimension of all images.
+        alphabet_dimension: That of one alphabet.
+        radius: The largest norm of an input.
+        margin: The least distance between inputs of different classes.
+        target: The error to be reached.
     """
     ways = whole_number(ways, "ways", minimum=2)
     inner = whole_number(alphabet_dimension, "alphabet_dimension")
@@ -70,7 +83,13 @@ def few_shot(
 
 
 def control(*, points: int, margin: float, target: float) -> float:
-    """(2 pi (2 pi / d)^2 - n) log2(4 pi^2 / (sqrt(3 n) d eps)), for a state of two dimensions."""
+    """(2 pi (2 pi / d)^2 - n) log2(4 pi^2 / (sqrt(3 n) d eps)), for a state of two dimensions.
+
+    Args:
+        points: n, the number of training points.
+        margin: d, the finest distance between states that matters.
+        target: eps, the error to be reached.
+    """
     points, margin = whole_number(points, "points"), positive_number(margin, "margin")
     free = 2 * math.pi * (2 * math.pi / margin) ** 2 - points
     ratio = 4 * math.pi**2 / (math.sqrt(3 * points) * margin * positive_number(target, "target"))

@@ -19,7 +19,14 @@ Sampler = Callable[[np.ndarray, np.ndarray, int], Callable[[np.ndarray], Any]]
 
 
 class ModelSpace(MonteCarloSpace):
-    """Models of `factory(input_shape, outputs)`, each trained by `train_model` with `settings`."""
+    """Models of one architecture, each trained from its own random start by `train_model`.
+
+    Args:
+        factory: A function (input_shape, outputs) -> torch.nn.Module, or its name as
+            "module:function".
+        **settings: Keyword arguments of `biasbound.spaces.zoo.trainer.train_model`: epochs,
+            batch_size, learning_rate, weight_decay, precision, threads and device.
+    """
 
     def __init__(self, factory: Factory | str, **settings: Any) -> None:
         parameters = inspect.signature(train_model).parameters.values()
@@ -29,7 +36,13 @@ class ModelSpace(MonteCarloSpace):
         self.factory, self.settings = find_factory(factory), settings
 
     def losses(self, task: Task, count: int = 100, seed: int = 0) -> np.ndarray:
-        """The test MSEs of runs 0 to `count - 1`."""
+        """The test MSEs of runs 0 to `count - 1`.
+
+        Args:
+            task: The training points that the hypotheses fit, and the test points.
+            count: How many models to train.
+            seed: Fixes the draws.
+        """
         runs = range(whole_number(count, "count"))
         models = (train_model(self.factory, task, seed, run, **self.settings) for run in runs)
         return np.array([model.loss for model in models])
@@ -41,6 +54,9 @@ class SampledSpace(MonteCarloSpace):
     The predictor maps `x_test` to an array of shape (n_test, outputs), to be compared with the
     targets: one-hot for classes. Neither function is shown the test targets. `seed` is a 32-bit
     number that is the hypothesis's own.
+
+    Args:
+        sample: That function, or its name as "module:function".
     """
 
     def __init__(self, sample: Sampler | str) -> None:
@@ -53,7 +69,13 @@ class SampledSpace(MonteCarloSpace):
         self.sample = sample
 
     def losses(self, task: Task, count: int = 100, seed: int = 0) -> np.ndarray:
-        """The test MSEs of hypotheses 0 to `count - 1`."""
+        """The test MSEs of hypotheses 0 to `count - 1`.
+
+        Args:
+            task: The training points that the hypotheses fit, and the test points.
+            count: How many hypotheses to draw.
+            seed: Fixes the draws.
+        """
         if not isinstance(task, Task):
             raise DataError(f"task must be a biasbound.Task, not {type(task).__name__}")
         losses = np.empty(whole_number(count, "count"))

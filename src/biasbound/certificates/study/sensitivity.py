@@ -33,7 +33,13 @@ class Sensitivity(NamedTuple):
 
 
 class LocalSensitivity:
-    """One network at the rows of `x`."""
+    """One network at the rows of `x`.
+
+    Args:
+        weights: The matrices W_k, from input to output.
+        x: One row for each point.
+        last_relu: Whether the last layer has a ReLU too.
+    """
 
     def __init__(self, weights: Sequence[Tensor], x: Tensor, *, last_relu: bool = False) -> None:
         self.weights, self.x = [weight.double() for weight in weights], x.double()
@@ -41,15 +47,29 @@ class LocalSensitivity:
         self.gated = self.values if last_relu else self.values[:-1]
 
     def margins(self, y: Tensor) -> Tensor:
+        """The true class's output minus the largest other output.
+
+        Args:
+            y: Each point's class index.
+        """
         is_gated = len(self.gated) == len(self.values)
         return margins(self.values[-1].relu() if is_gated else self.values[-1], y)
 
     def margin_error(self, y: Tensor, gamma: float = 0.0) -> float:
-        """The share of points whose margin is `gamma` or less."""
+        """The share of points whose margin is `gamma` or less.
+
+        Args:
+            y: Each point's class index.
+            gamma: The margin to be passed.
+        """
         return float((self.margins(y) <= gamma).double().mean())
 
     def deepest_context(self, sparsity: Sequence[int]) -> list[Tensor]:
-        """The context that leaves out the s_k units of each layer that are furthest below zero."""
+        """The context that leaves out the s_k units of each layer that are furthest below zero.
+
+        Args:
+            sparsity: s_k, the number of units left out of each layer that has a ReLU.
+        """
         self._check(sparsity)
         ranks = (values.argsort(1).argsort(1) for values in self.gated)
         return [rank >= level for rank, level in zip(ranks, sparsity, strict=True)]
@@ -59,7 +79,11 @@ class LocalSensitivity:
         return self.at_level([0] * len(self.gated))
 
     def in_context(self, context: Sequence[Tensor]) -> Sensitivity:
-        """n ||x|| prod_k ||W_k[J_k, J_{k-1}]||_2. The radius is 0 if a unit left out is on."""
+        """n ||x|| prod_k ||W_k[J_k, J_{k-1}]||_2. The radius is 0 if a unit left out is on.
+
+        Args:
+            context: A mask of shape (points, units) for each layer that has a ReLU.
+        """
         masks = self._masks(context)
         return self._chain(self._stretches(masks), self._depths(masks))
 
@@ -67,6 +91,9 @@ class LocalSensitivity:
         """A value for all contexts with s_k units left out, and the radius of the best of them.
 
         The distance is then relative to norms that cover every sub-matrix of those sizes.
+
+        Args:
+            sparsity: s_k, the number of units left out of each layer that has a ReLU.
         """
         self._check(sparsity)
         levels = [0, *sparsity, 0]

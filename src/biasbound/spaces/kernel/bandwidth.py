@@ -10,7 +10,13 @@ from biasbound.support.errors import DataError
 
 
 def median_distance(x: Any, *, points: int = 1000, seed: int = 0) -> float:
-    """The median Euclidean distance between unequal rows of `x`, over at most `points` rows."""
+    """The median Euclidean distance between unequal rows of `x`.
+
+    Args:
+        x: The inputs, one for each point.
+        points: With more rows than this, so many are drawn at random.
+        seed: Fixes that draw.
+    """
     array = finite_array(x, "x")
     points = whole_number(points, "points", minimum=2)
     rng = np.random.default_rng(whole_number(seed, "seed", minimum=0))

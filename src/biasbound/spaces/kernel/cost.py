@@ -20,8 +20,12 @@ def exact_memory(
 ) -> int:
     """Peak bytes that `KernelSpace` takes on its device, beyond the task and the libraries.
 
-    `largest_block` is the share of the points that stay linked after screening: 1 for the dense
-    solver, about 0.22 for MNIST at bandwidth 1, and 0 for the least that any solver needs.
+    Args:
+        n_train, n_test, features, outputs: The task's sizes.
+        precision: "float32" or "float64".
+        largest_block: The share of the points that stay linked after screening: 1 for the dense
+            solver, about 0.22 for MNIST at bandwidth 1, and 0 for the least that any solver needs.
+        gpu: Whether the device is a GPU, which works in larger tiles.
     """
     train, test = round(largest_block * n_train), round(largest_block * n_test)
     rest = n_train + n_test - train - test
@@ -41,7 +45,14 @@ def descent_memory(
     precision: str = "float32",
     cached: bool = False,
 ) -> int:
-    """Peak bytes of `DescentSolver` on its device, with or without a cached kernel matrix."""
+    """Peak bytes of `DescentSolver` on its device.
+
+    Args:
+        n_train, n_test, features, outputs: The task's sizes.
+        precision: "float32" or "float64".
+        batch_size: Training points in a step.
+        cached: Whether the whole kernel matrix is kept.
+    """
     # Weights, targets, gradients, and Adam's two moments.
     state = 5 * n_train * (n_test + outputs)
     rows = n_train * (2 * min(batch_size, n_train) + (n_train if cached else 0))

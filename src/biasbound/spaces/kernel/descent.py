@@ -37,10 +37,23 @@ _DIVERGED = 1e4
 class DescentSolver:
     """Approximates alpha = K(X, X)^-1 Y and A = K(X, X)^-1 K(X, X*) by mini-batch steps.
 
-    The defaults are the paper's for MNIST. `optimizer` is "adam", on mean losses, as in the
-    authors' code, or "sgd", on summed losses, as in the paper's text. The kernel matrix is cached
-    if it fits in `memory` (bytes); otherwise each batch computes its rows, `group_size` columns at
-    a time. A checkpoint is written after an epoch once `checkpoint_seconds` have passed.
+    The defaults are the paper's for MNIST.
+
+    Args:
+        bandwidth: The kernel's length scale, in the units of the flattened inputs.
+        noise: Added to the diagonal of the training kernel.
+        kernel: "gaussian", "laplace", "matern32" or "matern52".
+        epochs: Passes over the training points.
+        batch_size: Training points in a step.
+        group_size: Without a cache, each batch computes its rows this many columns at a time.
+        alpha_rate, a_rate: The learning rates of alpha and of A.
+        optimizer: "adam", on mean losses, as in the authors' code, or "sgd", on summed losses, as
+            in the paper's text.
+        seed: Fixes the order of the batches.
+        precision: "float32" or "float64".
+        memory: A budget in bytes. The kernel matrix is cached if it fits.
+        checkpoint_seconds: A checkpoint is written after an epoch once this long has passed.
+        device: "cpu", "cuda" or "cuda:N". By default, CUDA if there is one.
     """
 
     def __init__(
@@ -79,13 +92,24 @@ class DescentSolver:
         self.device = resolve_device(device)
 
     def loss_law(self, task: Task, checkpoint: str | Path | None = None) -> KernelLaw:
-        """The law of the test loss after the last epoch."""
+        """The law of the test loss after the last epoch.
+
+        Args:
+            task: The training points that the hypotheses fit, and the test points.
+            checkpoint: A file to save to, and to resume from if it exists.
+        """
         return self.loss_laws(task, [self.epochs], checkpoint)[self.epochs]
 
     def loss_laws(
         self, task: Task, epochs: Iterable[int], checkpoint: str | Path | None = None
     ) -> dict[int, KernelLaw]:
-        """The law after each of `epochs`, from one run. An existing checkpoint is resumed."""
+        """The law after each of `epochs`, from one run.
+
+        Args:
+            task: The training points that the hypotheses fit, and the test points.
+            epochs: Numbers from 1 to the solver's `epochs`.
+            checkpoint: A file to save to, and to resume from if it exists.
+        """
         wanted = sorted({whole_number(epoch, "an epoch") for epoch in epochs})
         if not wanted or wanted[-1] > self.epochs:
             raise SettingError(f"ask for one or more epochs from 1 to {self.epochs}, not {wanted}")

@@ -32,10 +32,15 @@ class KernelSpace:
 
     and by default K(x, x') = exp(-|x - x'|^2 / (2 bandwidth^2)).
 
-    `solver` is "dense", "screened" or "auto", and `precision` is "float64", "float32" or "auto".
-    Small problems, and those that fit a GPU, are dense in float64. For the rest, "auto" takes the
-    cheapest way whose measured error is small. `memory` is a budget in bytes on the device; by
-    default, what is free.
+    Args:
+        bandwidth: The kernel's length scale, in the units of the flattened inputs.
+        noise: Added to the diagonal of the training kernel.
+        kernel: "gaussian", "laplace", "matern32" or "matern52".
+        solver: "dense", "screened" or "auto". Small problems, and those that fit a GPU, are dense
+            in float64. For the rest, "auto" takes the cheapest way whose measured error is small.
+        precision: "float64", "float32" or "auto".
+        memory: A budget in bytes on the device. By default, what is free.
+        device: "cpu", "cuda" or "cuda:N". By default, CUDA if there is one.
     """
 
     def __init__(
@@ -61,11 +66,20 @@ class KernelSpace:
         return f"KernelSpace({self.bandwidth:g}, noise={self.noise:g}, kernel={self.kernel!r})"
 
     def loss_law(self, task: Task) -> KernelLaw:
-        """The law of a random hypothesis's mean squared error on the test points."""
+        """The law of a random hypothesis's mean squared error on the test points.
+
+        Args:
+            task: The training points that the hypotheses fit, and the test points.
+        """
         return self.loss_laws(task, [checked_task(task).n_train])[0]
 
     def loss_laws(self, task: Task, sizes: Iterable[int]) -> list[KernelLaw]:
-        """A law for the first `size` training points, for each size, from one factorisation."""
+        """A law for the first `size` training points, for each size, from one factorisation.
+
+        Args:
+            task: The training points that the hypotheses fit, and the test points.
+            sizes: Numbers of training points.
+        """
         sizes = [whole_number(size, "a training-set size") for size in sizes]
         if not sizes:
             raise SettingError("sizes is empty; give at least one training-set size")

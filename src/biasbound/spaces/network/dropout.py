@@ -26,6 +26,15 @@ class DropoutSpace(MonteCarloSpace):
 
     Hypothesis i drops each hidden unit with probability `rate`, the same units for every test
     point, and scales the others by 1 / (1 - rate).
+
+    Args:
+        width: Units in each hidden layer.
+        depth: Hidden-to-hidden layers, so there are `depth + 1` hidden layers.
+        epochs: Passes over the training points.
+        rate: The share of units dropped, above 0 and below 1.
+        batch_size: Training points in a step.
+        learning_rate: Adam's, which is constant.
+        device: "cpu", "cuda" or "cuda:N". By default, CUDA if there is one.
     """
 
     def __init__(
@@ -46,7 +55,13 @@ class DropoutSpace(MonteCarloSpace):
         self.device = resolve_device(device)
 
     def losses(self, task: Task, count: int = 100, seed: int = 0) -> np.ndarray:
-        """The test MSEs of masks 0 to `count - 1`. The network depends on `seed` alone."""
+        """The test MSEs of masks 0 to `count - 1`.
+
+        Args:
+            task: The training points that the hypotheses fit, and the test points.
+            count: How many masks to draw.
+            seed: Fixes the one network, and the masks.
+        """
         count, seed = whole_number(count, "count"), whole_number(seed, "seed", minimum=0)
         with default_modes(self.device):
             data = TaskTensors(task, self.device)

@@ -37,9 +37,19 @@ class TrainedNetwork:
 class NetworkSpace(MonteCarloSpace):
     """Fully connected ReLU networks, trained by Adam on the mean squared error.
 
-    `depth` counts the hidden-to-hidden layers, so there are `depth + 1` hidden layers of `width`
-    units. Network i draws its initial weights and its batches from (seed, i) alone.
-    `sampler="plain"` is the ordinary float32 PyTorch loop that the fast paths are tested against.
+    Network i draws its initial weights and its batches from (seed, i) alone.
+
+    Args:
+        width: Units in each hidden layer.
+        depth: Hidden-to-hidden layers, so there are `depth + 1` hidden layers.
+        epochs: Passes over the training points.
+        batch_size: Training points in a step.
+        learning_rate: Adam's, which is constant.
+        precision: Of the products in training: "float32", "bfloat16", or "auto", which takes
+            bfloat16 only for classification, on hardware that has it.
+        sampler: "fast", or "plain" for the ordinary float32 PyTorch loop that the fast paths are
+            tested against.
+        device: "cpu", "cuda" or "cuda:N". By default, CUDA if there is one.
     """
 
     def __init__(
@@ -62,7 +72,13 @@ class NetworkSpace(MonteCarloSpace):
         self.device = resolve_device(device)
 
     def losses(self, task: Task, count: int = 100, seed: int = 0) -> np.ndarray:
-        """The test MSEs of networks 0 to `count - 1`, using as many cores as torch is allowed."""
+        """The test MSEs of networks 0 to `count - 1`, using as many cores as torch is allowed.
+
+        Args:
+            task: The training points that the hypotheses fit, and the test points.
+            count: How many networks to train.
+            seed: Fixes each network, together with its index.
+        """
         losses = np.empty(whole_number(count, "count"))
         with progress(f"Training {count} networks", count) as advance:
             workers = torch.get_num_threads()
@@ -80,9 +96,14 @@ class NetworkSpace(MonteCarloSpace):
         *,
         advance: Callable[[float], None] = lambda networks: None,
     ) -> Generator[TrainedNetwork, None, None]:
-        """Yield each network as it finishes. On a CPU, `workers` train at once, one to a core.
+        """Yield each network as it finishes.
 
-        `advance` is told of progress as it is made, in fractions of a network.
+        Args:
+            task: The training points that the hypotheses fit, and the test points.
+            indices: Which networks to train.
+            seed: Fixes each network, together with its index.
+            workers: On a CPU, so many train at once, one to a core.
+            advance: Is told of progress as it is made, in fractions of a network.
         """
         seed, workers = whole_number(seed, "seed", minimum=0), whole_number(workers, "workers")
         if not isinstance(indices, Iterable):

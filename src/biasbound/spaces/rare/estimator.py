@@ -31,8 +31,17 @@ def rare_tail(
 ) -> RareTail:
     """Measure P(test loss <= t) for a small `NetworkSpace`, assuming no law.
 
-    The levels go down to `target`, or to a probability of about 2^-`bits` if that comes first.
     The cost is about (repeats + 1) chains moves bits / 2 trainings, always in float32.
+
+    Args:
+        space: A `NetworkSpace`. Other spaces are refused.
+        task: The training points that the hypotheses fit, and the test points.
+        target: The levels go down to this loss,
+        bits: or to a probability of about 2^-`bits` if that comes first.
+        chains: Markov chains at each level.
+        moves: Trainings in each chain.
+        repeats: Independent repeats, at least 4.
+        seed: Fixes the result on one device.
     """
     _check_space(space)
     if not isinstance(task, Task):

@@ -41,10 +41,16 @@ class RareTail:
 
     P(loss <= t) = P(loss <= l_1) P(loss <= l_2 | l_1) ... P(loss <= t | l_j), where l_j is the
     last level above t and each factor is a share of one population.
+
+    Attributes:
+        levels: The l_j, falling.
+        losses: Of shape (repeats, 1 + levels, population).
+        pilot_trainings: The cost of the run that chose the levels.
+        stalled: Whether that run could get no lower.
     """
 
-    levels: np.ndarray  # falling
-    losses: np.ndarray  # (repeats, 1 + levels, population)
+    levels: np.ndarray
+    losses: np.ndarray
     pilot_trainings: int
     stalled: bool = False
 
@@ -54,12 +60,21 @@ class RareTail:
         return self.pilot_trainings + self.losses.size
 
     def probabilities(self, target: float) -> np.ndarray:
-        """Each repeat's own unbiased estimate."""
+        """Each repeat's own unbiased estimate.
+
+        Args:
+            target: The test loss to be reached.
+        """
         bounds = np.append(self.levels[self.levels > target], target).astype(np.float64)
         shares = (self.losses[:, : len(bounds)] <= bounds[:, None]).mean(axis=2)
         return shares.prod(axis=1)
 
     def estimate(self, target: float) -> RareEstimate:
+        """The bits, their standard error and their cost.
+
+        Args:
+            target: The test loss to be reached.
+        """
         target = positive_number(target, "target", allow_zero=True)
         estimates = self.probabilities(target)
         populations = 1 + int((self.levels > target).sum())
@@ -101,7 +116,11 @@ class RareTail:
         )
 
     def target_at(self, bits: float) -> float | None:
-        """The highest loss seen that is at least `bits` deep; `None` if none was so rare."""
+        """The highest loss seen that is at least `bits` deep; `None` if none was so rare.
+
+        Args:
+            bits: The depth, -log2 of a probability.
+        """
         rarity = 2.0 ** -positive_number(bits, "bits")
         seen = np.unique(self.losses[np.isfinite(self.losses)]).astype(np.float64)
         # The estimate can drop as the target rises past a level; bisection still finds a crossing.

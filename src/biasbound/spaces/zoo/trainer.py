@@ -52,10 +52,22 @@ def train_model(
     threads: int = 1,
     device: str | torch.device | None = None,
 ) -> TrainedModel:
-    """Train `factory(input_shape, outputs)`, drawing its weights and batches from (seed, run).
+    """Train one model on the mean squared error, and score it on the test points.
 
-    The learning rate rises to `learning_rate` over the first tenth of the steps, then falls
-    linearly to zero. On a CPU the result depends on `threads`, and not on torch's own setting.
+    Args:
+        factory: A function (input_shape, outputs) -> torch.nn.Module, or its name as
+            "module:function".
+        task: The points to train and to test on.
+        seed, run: Together they fix the initial weights and the batches.
+        epochs: Passes over the training points.
+        batch_size: Training points in a step.
+        learning_rate: The rate rises to this over the first tenth of the steps, then falls linearly
+            to zero.
+        weight_decay: AdamW's.
+        precision: Of the products in training: "float32", "bfloat16", or "auto", which takes
+            bfloat16 only for classification, on hardware that has it.
+        threads: On a CPU the result depends on this, and not on torch's own setting.
+        device: "cpu", "cuda" or "cuda:N". By default, CUDA if there is one.
     """
     factory, chosen = find_factory(factory), resolve_device(device)
     draw = Draw(whole_number(seed, "seed", minimum=0), whole_number(run, "run", minimum=0))
