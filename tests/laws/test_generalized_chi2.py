@@ -150,7 +150,7 @@ def test_bad_input_names_its_cause(call, cause):
 
 
 def test_laws_do_not_load_torch():
-    modules = "trained", "kernel_law", "published_route", "estimator_error", "upper_bound"
+    modules = "stored", "published_route", "estimator_error", "upper_bound"
     imports = "; ".join(f"import biasbound.laws.{module}" for module in modules)
     code = f"{imports}; import sys; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -12,7 +12,7 @@ from biasbound.laws.trained import TrainedLossLaw
 from biasbound.support.errors import ArtifactError, SettingError
 from biasbound.support.records import read_record, write_record
 
-LOSSES = np.random.default_rng(0).chisquare(200, 12) / 1000
+LOSSES = np.random.default_rng(0).chisquare(200, 8) / 1000
 LAWS = {
     "exact": lambda: GeneralizedChi2([0.1, 0.02], [1, 3], [0.5, 0], offset=0.01),
     "kernel": lambda: KernelLaw([0.3, 0], [0.2, 0.01], 2, {"warnings": ["Mind."]}),

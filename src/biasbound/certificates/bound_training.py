@@ -37,10 +37,21 @@ def train_for_bound(
     seed: int = 0,
     device: str | torch.device | None = None,
 ) -> ReluNetwork:
-    """Train the prior's output layer or its last hidden layer, for `certify(oracle="gradient")`.
+    """Train one layer of the prior, for `certify(oracle="gradient")`.
 
-    The weights move in units of `noise`, that layer's s_k, and so does Adam's `learning_rate`.
-    None of these settings needs paying for: the certificate holds for every network at once.
+    No setting enters the union bound: the certificate holds for every network at once.
+
+    Args:
+        prior: The start, which must not depend on the sample.
+        x, y: The sample's inputs and class indices.
+        layer: "output", or "hidden" for the last hidden layer.
+        noise: That layer's s_k. The weights move in units of it.
+        p: The miss rate, which should be near the one that the certificate will pick.
+        steps: Of Adam.
+        batch_size: Points in a step.
+        learning_rate: At the start, in units of `noise`. It falls to zero along a cosine.
+        seed: Fixes the batches.
+        device: "cpu", "cuda" or "cuda:N". By default, CUDA if there is one.
     """
     one_of(layer, "layer", ("output", "hidden"))
     if layer == "hidden" and len(prior.weights) < 2:

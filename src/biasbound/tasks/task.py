@@ -16,11 +16,19 @@ _MOST_INFERRED_CLASSES = 100
 
 
 class Task:
-    """Inputs keep their shape and scale. Classes become one-hot targets, one output each.
+    """Training and test points.
 
-    Without `kind`, text and integer labels are classes and floats are regression targets; a
-    doubtful case is refused. `notes` say how the data differ from the dataset that `name` suggests,
-    and are printed with every result. `classes` lists the outputs where y_train lacks some.
+    Inputs keep their shape and scale. Classes become one-hot targets, one output each.
+
+    Args:
+        x_train, x_test: The inputs, one for each point, as arrays or tensors.
+        y_train, y_test: A label, or one or more regression targets, for each point.
+        kind: "classification" or "regression". By default, text and integer labels are classes and
+            floats are regression targets; a doubtful case is refused.
+        name: What results call the task.
+        notes: How the data differ from the dataset that `name` suggests. They are printed with
+            every result.
+        classes: The outputs, where `y_train` lacks some.
     """
 
     def __init__(
@@ -92,7 +100,11 @@ class Task:
         return self._targets(self.y_test)
 
     def subset(self, train: int | None = None, test: int | None = None) -> Task:
-        """The first `train` and `test` points. Outputs stay, even for a class that drops out."""
+        """The first `train` and `test` points. Outputs stay, even for a class that drops out.
+
+        Args:
+            train, test: How many to keep. By default, all.
+        """
         for name, count, size in (("train", train, self.n_train), ("test", test, self.n_test)):
             if count is not None and whole_number(count, name) > size:
                 raise SettingError(f"{name} is {count:,}, but {self.name} has {size:,} such points")

@@ -34,8 +34,21 @@ def load_files(
 ) -> Task:
     """Read tables, NPZ files, IDX files or image folders, as `biasbound bits` does.
 
-    Each keyword is that command's option of the same name. Without test points, `test_share` of
-    the points are held out, chosen by `seed`. The task's `notes` say what was done to the data.
+    The keywords are that command's data options. The task's `notes` say what was done to the data.
+
+    Args:
+        train: The training points, or all points if there is no `test`.
+        test: The test points.
+        label: The column or columns with the labels.
+        kind: "classification" or "regression". By default it is inferred.
+        test_share, seed: Without test points, this share is held out, chosen by `seed`.
+        standardise: Give each feature mean 0 and deviation 1 on the training points.
+        ignore: Columns that are not features.
+        keep: Columns to take as they are, though they look like a row index or a missing label.
+        header, separator, decimal, encoding, skip_rows: A table's format. By default it is
+            detected.
+        image_size: Resize every image to a square of this many pixels.
+        name: What results call the task. By default, the name of `train`.
     """
     reading = Reading.of(
         label=label,
