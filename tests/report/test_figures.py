@@ -2,6 +2,7 @@
 
 import math
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -56,8 +57,7 @@ def assert_histogram(panel, histogram, curves):
 
 def test_every_figure_of_the_reference_is_tested_here(reference):
     folder = reference["provenance"].inputs["all"].parents[1]
-    with open(__file__) as file:  # noqa: PTH123
-        tests = file.read()
+    tests = Path(__file__).read_text()
     assert [path.stem for path in folder.glob("*/*.png") if f'"{path.stem}"' not in tests] == []
 
 
