@@ -1,0 +1,37 @@
+import sys
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+from biasbound.support.errors import ModelError
+from biasbound.tasks import backbones
+
+
+def test_outputs_are_computed_once_for_the_same_weights_and_points(tmp_path, monkeypatch, device):
+    monkeypatch.setattr(backbones, "_SHARD_POINTS", 4)
+    model, x, seen = nn.Linear(3, 2), np.random.default_rng(0).random((10, 3), np.float32), []
+    model.register_forward_hook(lambda _, __, output: seen.append(len(output)))
+
+    def newly_computed():
+        seen.clear()
+        found = backbones.cached_outputs(model, x, tmp_path, torch.device(device))
+        weight, bias = (p.detach().cpu().numpy() for p in model.parameters())
+        np.testing.assert_allclose(found, x @ weight.T + bias, atol=1e-6)
+        return sum(seen)
+
+    assert [newly_computed(), newly_computed()] == [10, 0]
+    x[-1] += 1
+    assert newly_computed() == 2
+    model.bias.data += 1
+    assert newly_computed() == 10
+    for path in tmp_path.iterdir():
+        path.write_bytes(b"damaged")
+    assert newly_computed() == 10
+
+
+def test_a_missing_timm_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "timm", None)
+    with pytest.raises(ModelError, match="pip install"):
+        backbones.Backbone("resnet18.a1_in1k")
