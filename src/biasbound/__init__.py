@@ -11,6 +11,10 @@ from biasbound.support.moved import MovedModules
 
 if TYPE_CHECKING:
     from biasbound.certificates.certify import certify as certify
+    from biasbound.certificates.drawn.saved import recheck as recheck
+    from biasbound.certificates.drawn.saved import save_certified as save_certified
+    from biasbound.certificates.drawn.train import train_certified as train_certified
+    from biasbound.certificates.holdout import holdout_bound as holdout_bound
     from biasbound.laws.estimate import Estimate as Estimate
     from biasbound.laws.fit import fit_losses as fit_losses
     from biasbound.laws.generalized_chi2 import GeneralizedChi2 as GeneralizedChi2
@@ -42,8 +46,12 @@ _HOMES = {
     "Task": "tasks.task",
     "certify": "certificates.certify",
     "fit_losses": "laws.fit",
+    "holdout_bound": "certificates.holdout",
     "load_task": "tasks.registry",
     "rare_tail": "spaces.rare.estimator",
+    "recheck": "certificates.drawn.saved",
+    "save_certified": "certificates.drawn.saved",
+    "train_certified": "certificates.drawn.train",
 }
 __all__ = list(_HOMES)
 

@@ -16,6 +16,7 @@ from biasbound.certificates.network import ReluNetwork
 from biasbound.certificates.oracles.registry import oracle_class
 from biasbound.support.errors import DataError, ModelError, SettingError
 
+pytestmark = pytest.mark.filterwarnings("ignore:The bound is vacuous")
 NAMES = ["global", "jacobian", "sparse", "per-input"]
 
 
@@ -138,7 +139,7 @@ X, Y = np.ones((10, 4)), np.zeros(10, dtype=int)
 @pytest.mark.parametrize(
     ("change", "error", "cause"),
     [
-        ({"model": MODEL[0]}, ModelError, "is a Linear"),
+        ({"model": len}, ModelError, "torch.nn.Module"),
         ({"prior": MODEL}, ModelError, "deepcopy"),
         ({"prior": copy.copy(MODEL)}, ModelError, "shares its parameter 0.weight"),
         ({"prior": nn.Sequential(nn.Linear(4, 2))}, ModelError, "widths"),

@@ -53,6 +53,34 @@ def test_the_certificate_is_the_librarys(command, device):
     assert not record["warnings"]
 
 
+def with_a_front():
+    layers = nn.Unflatten(1, (3, 1)), nn.Conv1d(3, 3, 1), nn.Flatten(), nn.BatchNorm1d(3)
+    return nn.Sequential(*layers, nn.Dropout(), copy.deepcopy(PRIOR))
+
+
+def test_the_command_takes_the_networks_that_the_library_takes(command):
+    Path("my_nets.py").write_text(f"from {__name__} import with_a_front as build")
+    prior = with_a_front().eval()
+    prior[1].weight.data = torch.eye(3)[:, :, None]
+    model = copy.deepcopy(prior)
+    model[3].running_var += 0.001
+    torch.save(model.state_dict(), "model.pt")
+    save_file(prior.state_dict(), "prior.safetensors")
+    command(CERTIFY).assert_refused("--model")
+    words = "certify model.pt data.npz --oracle global --model"
+    (record,) = command(f"{words} my_nets:build --prior prior.safetensors --json").records
+    assert record["bound"] == bb.certify(model, X, Y, prior, oracle="global").bound < 0.5
+    command(f"{words} my_nets:build").assert_refused("must be frozen")
+    command(f"{words} torch.nn:ReLU").assert_refused("does not fit")
+    command(f"{words} torch.nn:Linear").assert_refused("fails: TypeError")
+
+
+def test_a_vacuous_bound_says_what_to_do(command):
+    np.savez("data.npz", x=X[:8], y=Y[:8])
+    assert "train_certified" in command(f"{CERTIFY} --oracle global").out
+    assert "train_certified" in str(command(f"{CERTIFY} --oracle global --json").records)
+
+
 def test_a_prior_that_is_the_network_itself_is_flagged(command):
     (record,) = command(f"{CERTIFY} --prior model.pt --json").records
     assert "prior equals the network" in record["warnings"][0]

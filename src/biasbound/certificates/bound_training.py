@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from biasbound.certificates.grid import grid_size
-from biasbound.certificates.inequality import complexity, kl_inverse
+from biasbound.certificates.inequality import complexity, price_of_complexity
 from biasbound.certificates.network import ReluNetwork
 from biasbound.certificates.oracles import gradient_terms as formulas
 from biasbound.certificates.oracles.output_noise import log_silence
@@ -75,7 +75,7 @@ def train_for_bound(
             kl = move.square().sum() / 2
             if step % _STEPS_PER_PRICE == 0:
                 c = complexity(float(kl.detach()), grid_size(len(prior.weights)), points, 0.05)
-                price = _price_of_complexity(float(q), c)
+                price = price_of_complexity(float(q), c)
             optimiser.zero_grad()
             (loss + price * kl / points).backward()
             optimiser.param_groups[0]["lr"] = rate * (1 + math.cos(math.pi * done)) / 2
@@ -142,12 +142,3 @@ def _gaps(outputs: Tensor, labels: Tensor) -> Tensor:
 
 def _rivals(scores: Tensor, labels: Tensor) -> Tensor:
     return scores.scatter(1, labels[:, None], _OWN_CLASS).clamp(max=12)
-
-
-def _price_of_complexity(loss: float, c: float) -> float:
-    """How much empirical loss one unit of c is worth: 1 / logit difference, at klinv(loss, c)."""
-    if not math.isfinite(loss + c):
-        return 1.0
-    a = min(max(loss, 1e-3), 0.3)
-    b = min(kl_inverse(a, c), 0.99)
-    return 1 / math.log(b * (1 - a) / (a * (1 - b)))

@@ -1,6 +1,8 @@
 """A bound on the test error, with every term that it is made of."""
 
 import math
+import textwrap
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
 
@@ -61,6 +63,36 @@ class Certificate:
             return math.inf
         return max(1.0, (self.empirical_loss + math.sqrt(self.complexity / 2)) / (1 - self.p))
 
+    @property
+    def advice(self) -> str | None:
+        """Why the bound is vacuous, and what to do next."""
+        if not self.vacuous:
+            return None
+        if self.sample_error >= 0.5:
+            return (
+                f"The bound is vacuous because the network errs on {self.sample_error:.1%} of the "
+                "sample. Check the order of the classes and the scaling of the inputs, or train it."
+            )
+        if not any(self.distances):
+            cause = f"{self.points:,} points are too few at this error and confidence"
+        elif self.uncleared > 0.5:
+            cause = (
+                "the network is too far from its prior for its margins: noise that would make the "
+                f"distance affordable leaves {self.uncleared:.0%} of the points in doubt"
+            )
+        else:
+            cause = (
+                "the network is too far from its prior for its margins: at the noise that they "
+                f"allow, the distance costs {self.kl:.3g} nats, and {self.points:,} points can pay "
+                "for far fewer than one each"
+            )
+        return (
+            f"The bound is vacuous because {cause}. That is usual after ordinary training. "
+            "biasbound.train_certified(prior, x, y) trains any architecture so that it can be "
+            "certified. To keep this network, use points that it never saw, with "
+            "biasbound.holdout_bound or `biasbound holdout`."
+        )
+
     def to_record(self) -> dict[str, Any]:
         names = ["bound", "vacuous", "curve_value", "kl", "complexity"]
         names += [term.name for term in fields(self) if term.repr]
@@ -69,7 +101,6 @@ class Certificate:
         return record | {"mean_dimension_ratio": float(self.dimension_ratios.mean())}
 
     def __str__(self) -> str:
-        shown = math.ceil(self.bound * 1e4) / 1e4
         terms = {
             "oracle": self.oracle,
             "points m": f"{self.points:,}",
@@ -85,11 +116,16 @@ class Certificate:
         }
         if not any(self.distances):
             terms["the model is its prior"] = "so this holds only if it never saw the sample"
-        return "\n".join(
-            [
-                f"test error <= {shown:.4f}{' (vacuous)' if self.vacuous else ''}, except with "
-                f"probability delta = {self.delta:g} over the sample",
-                *(f"  {name:<24}{value}" for name, value in terms.items()),
-                "  bound = min(1, klinv(L, c) / (1 - p)), c = (KL + ln(2 N sqrt(m) / delta)) / m",
-            ]
-        )
+        formula = "bound = min(1, klinv(L, c) / (1 - p)), c = (KL + ln(2 N sqrt(m) / delta)) / m"
+        return printed(self, "the sample", terms, formula)
+
+
+def printed(certificate: Any, chance: str, terms: Mapping[str, str], formula: str) -> str:
+    """The claim, its terms and any advice. `chance` is what delta is a probability over."""
+    claim = (
+        f"test error <= {inequality.shown(certificate.bound)}"
+        f"{' (vacuous)' if certificate.vacuous else ''}, "
+        f"except with probability delta = {certificate.delta:g} over {chance}"
+    )
+    lines = [claim, *(f"  {name:<24}{value}" for name, value in terms.items()), f"  {formula}"]
+    return "\n".join([*lines, *textwrap.wrap(certificate.advice or "", 100)])

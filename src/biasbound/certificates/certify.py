@@ -1,29 +1,28 @@
 """Certified test error of a deterministic ReLU network. docs/certificates.md has the proofs."""
 
 import math
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from biasbound.certificates.certificate import Certificate
 from biasbound.certificates.grid import Setting, grid_size
-from biasbound.certificates.inequality import MIN_POINTS, binomial_bound
-from biasbound.certificates.network import ReluNetwork
+from biasbound.certificates.inequality import binomial_bound, check_delta, check_points
 from biasbound.certificates.norms import MatrixNorms
 from biasbound.certificates.oracles.oracle import Oracle
 from biasbound.certificates.oracles.registry import oracle_class
+from biasbound.certificates.rebuild import Model, rebuild
 from biasbound.certificates.rounding import round_up
 from biasbound.certificates.sample import Sample
 from biasbound.certificates.search import GridPoint, balanced_start, search
-from biasbound.certificates.sequential import refuse_shared_parameters
-from biasbound.support.checks import positive_number, whole_number
+from biasbound.support.checks import whole_number
 from biasbound.support.devices import resolve_device
-from biasbound.support.errors import DataError, ModelError, SettingError
+from biasbound.support.errors import ModelError
 from biasbound.support.progress import progress
 
-Model = nn.Module | ReluNetwork
 Device = str | torch.device | None
 
 _SEARCH_POINTS = 4096
@@ -43,11 +42,27 @@ def certify(
 ) -> Certificate:
     """A bound on `model`'s test error that holds with probability 1 - `delta` over (x, y).
 
-    The points must be i.i.d. and may have trained the model. The `prior` (`None` for zero
-    weights), the architecture and the scaling of `x` must not depend on them. If you will report
-    the best of several priors, architectures, scalings or oracles, pass their number as `choices`.
+    docs/certificates.md lists what you must guarantee. A vacuous bound comes with a warning.
+
+    Args:
+        model: A module in eval mode that ends in a chain of Linear, ReLU, Dropout and BatchNorm1d
+            layers. Whatever comes before that chain must equal the prior's.
+        x: The inputs of i.i.d. points, which may have trained the model. Their scaling and the
+            architecture must not depend on them.
+        y: Their classes, as indices of the model's outputs.
+        prior: The same architecture, at weights that never saw the points. `None` is zero.
+        delta: The chance that the bound fails.
+        oracle: "global", "jacobian", "sparse", "per-input" or "gradient".
+        choices: Among how many priors, architectures, scalings or oracles you will report the best.
+        device: "cpu", "cuda" or "cuda:N". By default a GPU if there is one.
+
+    Returns:
+        The bound with all its terms.
     """
-    return certify_each(model, x, y, prior, delta, [oracle], choices=choices, device=device)[oracle]
+    found = certify_each(model, x, y, prior, delta, [oracle], choices=choices, device=device)
+    if advice := found[oracle].advice:
+        warnings.warn(advice, stacklevel=2)
+    return found[oracle]
 
 
 def certify_each(
@@ -61,18 +76,31 @@ def certify_each(
     choices: int = 1,
     device: Device = None,
 ) -> dict[str, Certificate]:
-    """`certify` with several oracles, which share the activations and the norms."""
+    """`certify` with several oracles, which share the activations and the norms.
+
+    Args:
+        model: As for `certify`, like `x`, `y`, `prior`, `delta`, `choices` and `device`.
+        x: The inputs.
+        y: Their classes.
+        prior: Weights that never saw the points.
+        delta: The chance that a bound fails.
+        oracles: Their names.
+        choices: Among how many priors, architectures, scalings or oracles you will report the best.
+        device: Where to compute.
+
+    Returns:
+        A certificate for each oracle, by name.
+    """
     oracles = [oracles] if isinstance(oracles, str) else oracles
     for name in oracles:
         oracle_class(name)
-    delta, choices = _confidence(delta), whole_number(choices, "choices")
-    network = _network(model).to(resolve_device(device))
-    squares = network.squared_distances(_centre(model, prior))
+    delta, choices = check_delta(delta), whole_number(choices, "choices")
+    network, centre, x = rebuild(model, prior, x, resolve_device(device))
+    squares = network.squared_distances(centre)
     if not all(map(math.isfinite, squares)):
         raise ModelError("the distance between the model and the prior overflows: rescale them")
     sample = Sample(network, x, y)
-    if len(sample) < MIN_POINTS:
-        raise DataError(f"a certificate needs {MIN_POINTS} points or more, not {len(sample)}")
+    check_points(len(sample))
     certifier = Certifier(sample, [math.sqrt(square) for square in squares], delta, choices)
     return {name: certifier.best(name)[1] for name in oracles}
 
@@ -80,9 +108,21 @@ def certify_each(
 def holdout_bound(
     model: Model, x: Any, y: Any, delta: float = 0.05, *, device: Device = None
 ) -> float:
-    """The exact binomial bound on the test error of a model that never saw (x, y)."""
-    delta = _confidence(delta)
-    sample = Sample(_network(model).to(resolve_device(device)), x, y)
+    """`biasbound.holdout_bound` for a ReLU network in exact arithmetic, as `certify` reads it.
+
+    Args:
+        model: A ReLU network that never saw the points.
+        x: The inputs of i.i.d. points.
+        y: Their classes, as indices of the model's outputs.
+        delta: The chance that the bound fails.
+        device: "cpu", "cuda" or "cuda:N". By default a GPU if there is one.
+
+    Returns:
+        The exact binomial bound. A margin within the rounding error counts as an error.
+    """
+    delta = check_delta(delta)
+    network, _, x = rebuild(model, None, x, resolve_device(device))
+    sample = Sample(network, x, y)
     # Without noise, an oracle clears the points whose margin beats the rounding error.
     oracle = oracle_class("global")(sample.network)
     exact = Setting((0.0,) * len(sample.network.weights), p=0.5)
@@ -162,27 +202,3 @@ class Certifier:
             settings=self.settings,
             dimension_ratios=values[:0] if ratios is None else ratios.cpu().numpy(),
         )
-
-
-def _network(model: Model) -> ReluNetwork:
-    return model if isinstance(model, ReluNetwork) else ReluNetwork.from_sequential(model)
-
-
-def _centre(model: Model, prior: Model | None) -> ReluNetwork | None:
-    if prior is None:
-        if isinstance(model, ReluNetwork):
-            return None
-        return ReluNetwork.from_sequential(model, zeroed=True)  # keeps added identity layers
-    try:
-        centre = _network(prior)
-    except ModelError as error:
-        raise ModelError(f"in the prior, {error}") from None
-    if isinstance(model, nn.Module) and isinstance(prior, nn.Module):
-        refuse_shared_parameters(model, prior)
-    return centre
-
-
-def _confidence(delta: float) -> float:
-    if positive_number(delta, "delta") >= 1:
-        raise SettingError(f"delta is the chance that the bound fails, so below 1, not {delta!r}")
-    return float(delta)

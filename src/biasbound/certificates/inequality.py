@@ -5,10 +5,23 @@ import math
 from scipy import special
 
 from biasbound.certificates.rounding import round_up
+from biasbound.support.checks import positive_number
+from biasbound.support.errors import DataError, SettingError
 
 MIN_POINTS = 8  # Maurer's constant 2 sqrt(m) is proved from here on
 
 _KL_ROUNDING = 1e-14
+
+
+def check_delta(delta: float) -> float:
+    if positive_number(delta, "delta") >= 1:
+        raise SettingError(f"delta is the chance that the bound fails, so below 1, not {delta!r}")
+    return float(delta)
+
+
+def check_points(points: int) -> None:
+    if points < MIN_POINTS:
+        raise DataError(f"a certificate needs {MIN_POINTS} points or more, not {points}")
 
 
 def binary_kl(a: float, b: float) -> float:
@@ -34,8 +47,22 @@ def complexity(kl: float, settings: int, points: int, delta: float) -> float:
     return round_up((kl + union) / points)
 
 
+def price_of_complexity(loss: float, c: float) -> float:
+    """How much empirical loss one unit of c is worth: 1 / logit difference, at klinv(loss, c)."""
+    if not math.isfinite(loss + c):
+        return 1.0
+    a = min(max(loss, 1e-3), 0.3)
+    b = min(kl_inverse(a, c), 0.99)
+    return 1 / math.log(b * (1 - a) / (a * (1 - b)))
+
+
 def binomial_bound(errors: int, points: int, delta: float) -> float:
     """The largest error rate that gives `errors` or fewer with probability `delta` or more."""
     if errors == points:
         return 1.0
     return min(1.0, round_up(float(special.betainccinv(errors + 1, points - errors, delta))))
+
+
+def shown(bound: float) -> str:
+    """Four decimals, rounded up so that the printed claim is true."""
+    return f"{math.ceil(bound * 1e4) / 1e4:.4f}"

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from biasbound.certificates.rounding import MAX_WIDTH, round_up
-from biasbound.certificates.sequential import read_layers
+from biasbound.certificates.sequential import linear_layer, read_layers
 from biasbound.support.checks import finite_array
 from biasbound.support.errors import DataError, ModelError
 
@@ -46,11 +46,7 @@ class ReluNetwork:
         """A float64 copy."""
         modules: list[nn.Module] = []
         for weight, bias in zip(self.weights, self.biases, strict=True):
-            linear = nn.Linear(weight.shape[1], len(weight), bias is not None, device="meta")
-            linear.weight = nn.Parameter(weight.clone())
-            if bias is not None:
-                linear.bias = nn.Parameter(bias.clone())
-            modules += [linear, nn.ReLU()]
+            modules += [linear_layer(weight, bias), nn.ReLU()]
         return nn.Sequential(*modules[:-1])
 
     def to(self, device: str | torch.device) -> ReluNetwork:

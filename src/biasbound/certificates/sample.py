@@ -61,7 +61,7 @@ class Sample:
     def __init__(self, network: ReluNetwork, x: Any, y: Any) -> None:
         self.network = network
         self.x = _inputs(x, network.widths[0])
-        self.y = _labels(y, len(self.x), network.widths[-1])
+        self.y = class_indices(y, len(self.x), network.widths[-1])
         device = network.device
         self._block = max(64, _BLOCK_ENTRIES[device.type] // max(network.widths))
         room = min(_MAX_KEPT_BYTES[device.type], free_memory(device) // 4)
@@ -97,7 +97,7 @@ def _inputs(values: Any, width: int) -> np.ndarray:
     return x.reshape(len(x), width)
 
 
-def _labels(values: Any, points: int, classes: int) -> np.ndarray:
+def class_indices(values: Any, points: int, classes: int) -> np.ndarray:
     y = finite_array(values, "y")
     if y.shape not in ((points,), (points, 1)):
         raise DataError(f"y has the shape {y.shape}; it needs one label for each of {points} rows")

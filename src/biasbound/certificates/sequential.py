@@ -10,7 +10,8 @@ from biasbound.support.errors import ModelError
 
 Layer = tuple[Tensor, Tensor | None]
 
-_SUPPORTED = "certificates cover a torch.nn.Sequential of Linear, ReLU and Flatten only"
+_KINDS = (nn.Sequential, nn.Linear, nn.ReLU, nn.Flatten)
+_SUPPORTED = "a ReluNetwork is read from a torch.nn.Sequential of Linear, ReLU and Flatten only"
 
 
 def read_layers(model: nn.Module, *, zeroed: bool = False) -> list[Layer]:
@@ -21,8 +22,6 @@ def read_layers(model: nn.Module, *, zeroed: bool = False) -> list[Layer]:
     """
     if type(model) is not nn.Sequential:
         raise ModelError(f"the model is a {_name(model)}; {_SUPPORTED}, and no subclass")
-    if torch_module._global_forward_hooks or torch_module._global_forward_pre_hooks:
-        raise ModelError("a global forward hook is registered and may change any layer: remove it")
     layers: list[Layer] = []
     rectified = False
     for place, module in _leaves(model, "model"):
@@ -48,11 +47,26 @@ def read_layers(model: nn.Module, *, zeroed: bool = False) -> list[Layer]:
     return [*layers, _identity(len(layers[-1][0]))] if rectified else layers
 
 
+def is_plain_sequential(model: nn.Module) -> bool:
+    """Whether it has only the kinds of layers that `read_layers` takes."""
+    return type(model) is nn.Sequential and all(type(each) in _KINDS for each in model.modules())
+
+
+def linear_layer(weight: Tensor, bias: Tensor | None) -> nn.Linear:
+    """With copies of these parameters."""
+    linear = nn.Linear(weight.shape[1], len(weight), bias is not None, device="meta")
+    linear.weight = nn.Parameter(weight.clone())
+    if bias is not None:
+        linear.bias = nn.Parameter(bias.clone())
+    return linear
+
+
 def refuse_shared_parameters(model: nn.Module, prior: nn.Module) -> None:
     """Training the model would have moved such a prior with it, and hidden the distance."""
-    storages = {parameter.untyped_storage().data_ptr() for parameter in model.parameters()}
-    for name, parameter in prior.named_parameters():
-        if parameter.untyped_storage().data_ptr() in storages:
+    own = [*model.parameters(), *model.buffers()]
+    storages = {tensor.untyped_storage().data_ptr() for tensor in own if tensor.numel()}
+    for name, tensor in [*prior.named_parameters(), *prior.named_buffers()]:
+        if tensor.untyped_storage().data_ptr() in storages:
             raise ModelError(
                 f"the prior shares its parameter {name} with the model, so training has changed "
                 "both. Take prior = copy.deepcopy(model) before training on the sample. If the "
@@ -60,14 +74,31 @@ def refuse_shared_parameters(model: nn.Module, prior: nn.Module) -> None:
             )
 
 
-def _leaves(module: nn.Module, place: str) -> Iterator[tuple[str, nn.Module]]:
-    if type(module) not in (nn.Sequential, nn.Linear, nn.ReLU, nn.Flatten):
-        raise ModelError(f"{place} is a {_name(module)}; {_SUPPORTED}, and no subclass")
+def refuse_hooks(module: nn.Module, place: str) -> None:
+    if torch_module._global_forward_hooks or torch_module._global_forward_pre_hooks:
+        raise ModelError("a global forward hook is registered and may change any layer: remove it")
     if module._forward_hooks or module._forward_pre_hooks or "forward" in vars(module):
         raise ModelError(
             f"{place} ({_name(module)}) has a forward hook or a replaced forward method, which "
             "may change what it computes: remove it"
         )
+
+
+def read_tensor(values: Tensor, place: str) -> Tensor:
+    """In float64, on the CPU."""
+    is_plain = type(values) in (Tensor, nn.Parameter) and values.layout == torch.strided
+    if not is_plain or values.is_meta or not values.is_floating_point():
+        raise ModelError(
+            f"{place} holds a {_name(values)} of {values.dtype} on {values.device}; its "
+            "parameters must be plain, dense tensors of real floating-point numbers"
+        )
+    return values.detach().to("cpu", torch.float64)
+
+
+def _leaves(module: nn.Module, place: str) -> Iterator[tuple[str, nn.Module]]:
+    if type(module) not in _KINDS:
+        raise ModelError(f"{place} is a {_name(module)}; {_SUPPORTED}, and no subclass")
+    refuse_hooks(module, place)
     if isinstance(module, nn.Flatten) and (module.start_dim, module.end_dim) != (1, -1):
         raise ModelError(f"{place} is {module}; only Flatten(1, -1) is supported")
     if isinstance(module, nn.Sequential):
@@ -79,13 +110,7 @@ def _leaves(module: nn.Module, place: str) -> Iterator[tuple[str, nn.Module]]:
 
 def _parameters(module: nn.Linear, place: str, zeroed: bool) -> Layer:
     def read(values: Tensor) -> Tensor:
-        is_plain = type(values) in (Tensor, nn.Parameter) and values.layout == torch.strided
-        if not is_plain or values.is_meta or not values.is_floating_point():
-            raise ModelError(
-                f"{place} holds a {_name(values)} of {values.dtype} on {values.device}; its "
-                "parameters must be plain, dense tensors of real floating-point numbers"
-            )
-        values = values.detach().to("cpu", torch.float64)
+        values = read_tensor(values, place)
         return torch.zeros_like(values) if zeroed else values
 
     return read(module.weight), None if module.bias is None else read(module.bias)

@@ -1,26 +1,44 @@
 """Certifies saved weights on a user's points, and says what the bound rests on."""
 
+import copy
+import sys
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from torch import nn
 
 from biasbound.certificates.certificate import Certificate
-from biasbound.certificates.certify import certify
-from biasbound.cli.output import aligned, print_json, remark, say
-from biasbound.cli.weights import SavedNetwork, read_network
-from biasbound.support.errors import DataError
+from biasbound.certificates.certify import certify_each
+from biasbound.certificates.rebuild import Model, read_model
+from biasbound.cli.output import aligned, conditions, print_json, remark, say
+from biasbound.cli.weights import SavedNetwork, read_network, read_state
+from biasbound.spaces.zoo.factories import import_named
+from biasbound.support.errors import DataError, ModelError
 from biasbound.tasks.files.columns import listed
 from biasbound.tasks.files.output_indices import output_indices
 from biasbound.tasks.files.points import Points
 
+_AS_PRINTED = (
+    "The network is the one printed here, with a ReLU between each two layers and nothing else."
+)
 ASSUMPTIONS = (
     "The points are an i.i.d. sample of the test distribution: not augmented, repeated, or "
     "filtered by how the network does on them.",
     "The prior, the architecture and any scaling of the inputs were fixed without these points.",
-    "The network is the one printed here, with a ReLU between each two layers and nothing else.",
+    _AS_PRINTED,
     "If you report the best of several priors, architectures or oracles, --choices counts them.",
 )
+
+
+@dataclass(frozen=True)
+class _Loaded:
+    model: Model
+    layers: list[str]
+    widths: tuple[int, ...]  # of the ReLU chain
+    diagram: str
+    notes: list[str]
 
 
 def certify_files(
@@ -28,46 +46,89 @@ def certify_files(
     points: Points,
     prior: Path | None,
     *,
+    builder: str | None = None,
     layers: list[str] | None,
     classes: list[str] | None,
     as_json: bool,
+    oracle: str,
     **settings: Any,
 ) -> None:
     """`settings` go to `biasbound.certify`. The points are used as they are stored."""
-    saved = read_network(weights, layers)
-    centre = None if prior is None else read_network(prior, layers)
-    inputs, *_, outputs = saved.network.widths
-    x = points.x.reshape(len(points.x), -1)
-    if x.shape[1] != inputs:
+    saved = _load(weights, builder, layers)
+    centre = None if prior is None else _load(prior, builder, layers)
+    inputs, outputs = points.x[0].size, saved.widths[-1]
+    if builder is None and inputs != saved.widths[0]:
         names = f" ({listed(points.features)})" if points.features else ""
         raise DataError(
-            f"{points.file} has {x.shape[1]:,} features{names}, but the first layer of {weights} "
-            f"takes {inputs:,}"
+            f"{points.file} has {inputs:,} features{names}, but the first layer of {weights} "
+            f"takes {saved.widths[0]:,}"
         )
+    x = points.x.reshape(len(points.x), -1) if builder is None else points.x
     y = output_indices(points, outputs, classes)
     notes = [*points.notes, *saved.notes, *(centre.notes if centre else [])]
     if absent := sorted(set(range(outputs)) - set(y.tolist())):
         notes.append(f"No point has the class of output {listed(absent)}, counting from 0.")
     remark("note", notes)
 
-    certificate = certify(saved.network, x, y, centre.network if centre else None, **settings)
+    found = certify_each(
+        saved.model, x, y, centre.model if centre else None, oracles=[oracle], **settings
+    )
+    certificate = found[oracle]
     warnings = _warnings(certificate, y, has_prior=prior is not None)
-    remark("warning", warnings)
     facts = {
-        "Network": _diagram(saved),
+        "Network": saved.diagram,
         "Inputs": listed(points.features) or f"{inputs:,} numbers a point",
         "Outputs": listed(classes or range(outputs)),
         "Error": f"{certificate.sample_error:.2%} of the {len(y):,} points in {points.file}",
         "Prior": str(prior or "zero weights"),
     }
-    caveats = "\n- ".join(["It holds only if (none of this can be checked):", *ASSUMPTIONS])
+    if as_json and certificate.advice:  # otherwise it is printed with the certificate
+        warnings.append(certificate.advice)
+    remark("warning", warnings)
+    assumptions = [line for line in ASSUMPTIONS if builder is None or line != _AS_PRINTED]
     if as_json:
         remark("note", [f"The network is {facts['Network']}.", f"Its error is {facts['Error']}."])
-        about = {"widths": saved.network.widths, "layers": saved.layers, "activation": "relu"}
-        said = {"assumptions": ASSUMPTIONS, "notes": notes, "warnings": warnings}
+        about = {"widths": saved.widths, "layers": saved.layers, "activation": "relu"}
+        said = {"assumptions": assumptions, "notes": notes, "warnings": warnings}
         print_json(certificate.to_record() | about | said)
     else:
-        say(f"{aligned(facts)}\n\n{certificate}\n\n{caveats}")
+        say(f"{aligned(facts)}\n\n{certificate}\n\n{conditions(assumptions)}")
+
+
+def _load(path: Path, builder: str | None, order: list[str] | None) -> _Loaded:
+    if builder is None:
+        saved = read_network(path, order)
+        widths = saved.network.widths
+        return _Loaded(saved.network, saved.layers, widths, _diagram(saved), saved.notes)
+    state, notes = read_state(path)
+    model = _build(builder)
+    own = model.state_dict(keep_vars=True)
+    # safetensors keeps a tied tensor under one of its names.
+    stored = {id(own[name]): value for name, value in state.items() if name in own}
+    tied = {name: stored[id(tensor)] for name, tensor in own.items() if id(tensor) in stored}
+    try:
+        model.load_state_dict({**tied, **state}, assign=True)  # which keeps the file's precision
+    except (RuntimeError, AttributeError) as error:
+        raise ModelError(f"{path} does not fit {builder}: {' '.join(str(error).split())}") from None
+    widths = read_model(model.eval())[0].widths
+    names = [name for name, module in model.named_modules() if isinstance(module, nn.Linear)]
+    diagram = f"{builder}, which ends in a ReLU chain of the widths {listed(widths)}"
+    return _Loaded(model, names, widths, diagram, notes)
+
+
+def _build(builder: str) -> nn.Module:
+    sys.path.append(str(Path.cwd()))  # a console script does not look there
+    try:
+        build = import_named(builder, "model")
+    finally:
+        sys.path.remove(str(Path.cwd()))
+    try:
+        model = copy.deepcopy(build) if isinstance(build, nn.Module) else build()
+    except Exception as error:  # the user's own code
+        raise ModelError(f"{builder}() fails: {type(error).__name__}: {error}") from error
+    if not isinstance(model, nn.Module):
+        raise ModelError(f"{builder}() must give a torch.nn.Module, not {type(model).__name__}")
+    return model
 
 
 def _diagram(saved: SavedNetwork) -> str:

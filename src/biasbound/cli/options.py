@@ -23,6 +23,7 @@ Targets = Annotated[
 ]
 Json = Annotated[bool, option("Print JSON, one object a line, and nothing else.", None, "--json")]
 Plot = Annotated[Path | None, option("Draw the result to a PNG, PDF or SVG file.", "FILE")]
+Delta = Annotated[float, option("The chance that the bound fails.", "CHANCE")]
 Device = Annotated[str, option("auto, cpu, cuda or cuda:N.", "NAME")]
 Censor = Annotated[
     float,

@@ -35,7 +35,7 @@ class SavedNetwork:
 
 def read_network(path: Path, order: Sequence[str] | None = None) -> SavedNetwork:
     """`order` names the layers from input to output; without it, their numbers order them."""
-    stored, notes = _unwrap(_load(path), path)
+    stored, notes = read_state(path)
     weights, biases = _parameters(stored, path)
     layers = _by_number(weights, path) if order is None else _as_given(weights, order, path)
     for earlier, later in pairwise(layers):
@@ -47,6 +47,11 @@ def read_network(path: Path, order: Sequence[str] | None = None) -> SavedNetwork
             )
     network = ReluNetwork([weights[name] for name in layers], [biases.get(name) for name in layers])
     return SavedNetwork(network, layers, notes)
+
+
+def read_state(path: Path) -> tuple[Mapping[Any, Any], list[str]]:
+    """The state dict of any model, and notes on how it was found."""
+    return _unwrap(_load(path), path)
 
 
 def _load(path: Path) -> Any:
@@ -105,7 +110,7 @@ def _parameters(stored: Mapping[Any, Any], path: Path) -> tuple[Tensors, Tensors
         raise ModelError(
             f"{path} has entries that belong to no fully connected layer: {listed(leftover)}. "
             "Without them it would be another network. Only NAME.weight matrices and NAME.bias "
-            "vectors can be certified, not convolutions or normalisation layers"
+            "vectors say what they compute. For BatchNorm or a frozen front, pass --model"
         )
     return weights, biases
 

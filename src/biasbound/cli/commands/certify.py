@@ -9,7 +9,7 @@ import typer
 from biasbound.cli import options
 from biasbound.cli.data_options import PointOptions, with_option_groups
 from biasbound.cli.options import comma_separated, option
-from biasbound.support.errors import ModelError
+from biasbound.support.errors import ModelError, SettingError
 
 
 @with_option_groups
@@ -22,12 +22,20 @@ def certify(
         typer.Argument(metavar="DATA", help="The training points, as the network takes them."),
     ],
     activation: Annotated[
-        str, option("What stood between the layers, which weights do not say: relu.", "NAME")
-    ],
+        str | None, option("What stood between the layers, which weights do not say: relu.", "NAME")
+    ] = None,
+    model: Annotated[
+        str | None,
+        option(
+            "In place of --activation: your class or function that builds the network, for one "
+            "with BatchNorm or a frozen front. It is imported and called with no arguments.",
+            "MODULE:NAME",
+        ),
+    ] = None,
     prior: Annotated[
         Path | None, option("Weights fixed before DATA was seen. Default: zeros.", "WEIGHTS")
     ] = None,
-    delta: Annotated[float, option("The chance that the bound fails.", "CHANCE")] = 0.05,
+    delta: options.Delta = 0.05,
     oracle: Annotated[
         str, option("The sensitivity oracle, such as global or per-input.", "NAME")
     ] = "sparse",
@@ -53,8 +61,15 @@ def certify(
     DATA must be an i.i.d., unaugmented sample that the prior never saw. The network may have been
     trained on it.
     """
-    if activation.lower() != "relu":
-        raise ModelError(f"only ReLU networks can be certified, not --activation {activation!r}")
+    if activation is None and model is None:
+        raise SettingError("weights do not say what the network is: pass --activation or --model")
+    if model is not None and layers is not None:
+        raise SettingError("--model gives the order of the layers; leave --layers out")
+    if activation is not None and activation.lower() != "relu":
+        raise ModelError(
+            f"only ReLU networks can be certified, not --activation {activation!r}. For any other, "
+            "use `biasbound holdout`, or biasbound.train_certified in Python"
+        )
 
     from biasbound.tasks.files.points import Reading
     from biasbound.tasks.files.read import read_points
@@ -70,6 +85,7 @@ def certify(
         weights,
         points,
         prior,
+        builder=model,
         layers=comma_separated(layers),
         classes=comma_separated(classes),
         as_json=as_json,

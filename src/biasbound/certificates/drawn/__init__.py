@@ -1,0 +1,1 @@
+"""Certificates for any architecture, from one draw of the weights."""

@@ -1,0 +1,133 @@
+"""The prior P, the posterior Q, a draw w from Q, and ln(Q(w) / P(w)). All of it is in float64."""
+
+import hashlib
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from biasbound.certificates.drawn.layers import Names, as_matrix, from_matrix
+from biasbound.certificates.rounding import RELATIVE
+from biasbound.support.errors import ModelError
+
+# The scales that P can have in each layer. The union bound counts every combination.
+LEVELS_PER_OCTAVE = 16
+LEVELS = range(-40 * LEVELS_PER_OCTAVE, 24 * LEVELS_PER_OCTAVE)
+
+_ORTHOGONAL_TO = 1e-9
+
+
+@dataclass(frozen=True)
+class LayerPosterior:
+    """Under Q the layer is W0 + scale (mean + deviations * Z) basis^T, and under P W0 + scale Z.
+
+    Z has independent standard Gaussian entries. No `basis` stands for the identity.
+    """
+
+    names: Names
+    level: int
+    mean: Tensor
+    deviations: Tensor
+    basis: Tensor | None
+
+    def __post_init__(self) -> None:
+        if fault := self._fault():
+            raise ModelError(f"the posterior of {self.names[0]} {fault}")
+
+    @property
+    def scale(self) -> float:
+        return 2 ** (self.level / LEVELS_PER_OCTAVE)
+
+    @property
+    def tensors(self) -> dict[str, Tensor]:
+        named = {"mean": self.mean, "deviations": self.deviations, "basis": self.basis}
+        return {name: tensor for name, tensor in named.items() if tensor is not None}
+
+    def move(self, noise: Tensor) -> Tensor:
+        """(W - W0) / scale, for this value of Z."""
+        move = self.mean + self.deviations * noise
+        return move if self.basis is None else move @ self.basis.T
+
+    def log_ratio(self, noise: Tensor) -> float:
+        """ln(Q(W) / P(W)) for this value of Z, rounded up. It can be negative."""
+        volume = 0.0 if self.basis is None else float(torch.linalg.slogdet(self.basis)[1])
+        terms = [self.move(noise).square() / 2, -noise.square() / 2, -self.deviations.log()]
+        allowance = RELATIVE * sum(float(term.abs().sum()) for term in terms)
+        return sum(float(term.sum()) for term in terms) - len(noise) * volume + allowance
+
+    def _fault(self) -> str | None:
+        if type(self.level) is not int or self.level not in LEVELS:
+            return "has a scale off the grid"
+        if any(t.dtype != torch.float64 or not t.isfinite().all() for t in self.tensors.values()):
+            return "holds something other than finite float64 values"
+        if self.mean.ndim != 2 or self.deviations.shape != self.mean.shape:
+            return "needs a matrix of means, and a deviation for each"
+        if not (self.deviations > 0).all():
+            return "has a deviation that is not positive"
+        if self.basis is not None:
+            eye = torch.eye(self.mean.shape[1], dtype=torch.float64)
+            is_square = self.basis.shape == eye.shape
+            if not is_square or (self.basis.T @ self.basis - eye).norm() > _ORTHOGONAL_TO:
+                return "has a basis that is not orthogonal"
+        return None
+
+
+class Draw(NamedTuple):
+    weights: dict[str, Tensor]  # rounded to the types of the model's parameters
+    log_ratios: tuple[float, ...]  # of each layer, before that rounding
+
+
+class Draws:
+    """The draws from Q, by number.
+
+    Their noise is a hash of the seed, the prior and Q. So neither can have been fitted to it, not
+    even after an earlier run with the same seed, and a reader can compute it on any machine.
+    """
+
+    def __init__(
+        self, posterior: Sequence[LayerPosterior], prior: Mapping[str, Tensor], seed: int
+    ) -> None:
+        self.posterior = posterior
+        self.prior = {name: tensor.detach().cpu() for name, tensor in prior.items()}
+        digest = hashlib.sha256(repr((seed, [layer.level for layer in posterior])).encode())
+        for layer in posterior:
+            centre = self._centre(layer)
+            if centre.shape != layer.mean.shape:
+                raise ModelError(f"the posterior of {layer.names[0]} has the wrong shape")
+            for tensor in (centre, *layer.tensors.values()):
+                digest.update(np.ascontiguousarray(tensor.numpy(), "<f8").data)
+        self._key = digest.hexdigest()
+
+    def __getitem__(self, number: int) -> Draw:
+        weights: dict[str, Tensor] = {}
+        ratios = []
+        for index, layer in enumerate(self.posterior):
+            noise = self.noise(number, index)
+            weights |= self.rounded(layer, self.exact(layer, noise))
+            ratios.append(layer.log_ratio(noise))
+        return Draw(weights, tuple(ratios))
+
+    def noise(self, number: int, layer: int) -> Tensor:
+        """Z, by the Gaussian quantile function of 52 bits of SHAKE-256 for each entry."""
+        shape = self.posterior[layer].mean.shape
+        stream = hashlib.shake_256(f"{self._key} {number} {layer}".encode())
+        bits = np.frombuffer(stream.digest(8 * math.prod(shape)), "<u8") >> np.uint64(12)
+        return torch.special.ndtri(torch.from_numpy((bits + 0.5) / 2.0**52)).view(shape)
+
+    def exact(self, layer: LayerPosterior, noise: Tensor) -> Tensor:
+        return self._centre(layer) + layer.scale * layer.move(noise)
+
+    def rounded(self, layer: LayerPosterior, matrix: Tensor) -> dict[str, Tensor]:
+        parts = from_matrix(matrix, [self.prior[name] for name in layer.names])
+        return dict(zip(layer.names, parts, strict=True))
+
+    def _centre(self, layer: LayerPosterior) -> Tensor:
+        return as_matrix([self.prior[name].double() for name in layer.names])
+
+
+def nearest_level(scale: float) -> int:
+    return min(max(round(LEVELS_PER_OCTAVE * math.log2(scale)), LEVELS[0]), LEVELS[-1])

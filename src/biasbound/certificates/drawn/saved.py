@@ -1,0 +1,191 @@
+"""Saving a certified model, and rechecking its bound from the files, the prior and the sample."""
+
+import math
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, cast
+
+import safetensors
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+
+from biasbound.certificates import classifier
+from biasbound.certificates.classifier import eval_copy, state_of
+from biasbound.certificates.drawn.certificate import DrawnCertificate
+from biasbound.certificates.drawn.layers import trainable_layers
+from biasbound.certificates.drawn.posterior import Draws, LayerPosterior
+from biasbound.certificates.drawn.train import Module, checked_sample, drawn_model, plain_arithmetic
+from biasbound.certificates.inequality import check_delta
+from biasbound.support import records
+from biasbound.support.atomic import atomic_path
+from biasbound.support.checks import whole_number
+from biasbound.support.devices import resolve_device
+from biasbound.support.errors import ArtifactError, ModelError
+
+MODEL, POSTERIOR, CERTIFICATE = "model.safetensors", "posterior.safetensors", "certificate.json"
+
+# Another machine may round differently: the draw's last bits, and the outputs at a near-tie.
+_DRAW_ROUNDING = 1e-13
+_NEAR_TIE = 1e-3
+
+
+@dataclass(frozen=True)
+class _StoredLayer:
+    names: tuple[str, ...]
+    level: int
+
+
+@dataclass(frozen=True)
+class _Stored:
+    """What is read back from `DrawnCertificate.to_record`."""
+
+    bound: float
+    delta: float
+    points: int
+    errors: int
+    choices: int
+    draws: int
+    draw: int
+    seed: int
+    layers: list[_StoredLayer]
+
+
+def save_certified(folder: str | Path, model: nn.Module, certificate: DrawnCertificate) -> None:
+    """Write what `train_certified` returned, for `recheck`.
+
+    Args:
+        folder: Gets the model's state dict in model.safetensors, Q in posterior.safetensors and
+            the terms in certificate.json.
+        model: The certified model, unchanged.
+        certificate: Its certificate.
+    """
+    posterior = {
+        f"{index}.{name}": tensor
+        for index, layer in enumerate(certificate.posterior)
+        for name, tensor in layer.tensors.items()
+    }
+    folder = Path(folder)
+    _write(folder / MODEL, _tensors(model))
+    _write(folder / POSTERIOR, posterior)
+    records.write_record(folder / CERTIFICATE, "drawn-certificate", certificate.to_record())
+
+
+def recheck(
+    folder: str | Path,
+    prior: Module,
+    x: Any,
+    y: Any = None,
+    *,
+    batch_size: int = 500,
+    device: str | torch.device | None = None,
+) -> tuple[Module, DrawnCertificate]:
+    """Compute a saved certificate again, without training and without trusting its terms.
+
+    Args:
+        folder: What `save_certified` wrote.
+        prior: The prior that `train_certified` was given, with the same parameters frozen.
+        x: The sample's inputs, in any order.
+        y: Its labels.
+        batch_size: How many points are on the device at once.
+        device: "cpu", "cuda" or "cuda:N". By default a GPU if there is one.
+
+    Returns:
+        The saved model, and the certificate as it was computed here.
+
+    Raises:
+        ArtifactError: The model is not the stated draw, or the stated bound does not follow.
+    """
+    folder = Path(folder)
+    stored = records.read_typed(folder / CERTIFICATE, _Stored)
+    delta, choices = check_delta(stored.delta), whole_number(stored.choices, "choices")
+    if not 0 <= stored.draw < stored.draws:
+        raise ArtifactError(f"{folder}: draw {stored.draw} is not among the {stored.draws} counted")
+    working = eval_copy(prior, "prior").to(device := resolve_device(device))
+    if [layer.names for layer in stored.layers] != trainable_layers(working):
+        raise ArtifactError(f"{folder} has other trainable parameters than the prior")
+    try:
+        posterior = _read_posterior(folder / POSTERIOR, stored)
+        source = Draws(posterior, state_of(prior), stored.seed)
+    except ModelError as error:
+        raise ArtifactError(f"{folder}: {error}") from None
+    saved = _read(folder / MODEL)
+    weights = _require_draw(saved, source, stored.draw, folder)
+    batch_size = whole_number(batch_size, "batch_size")
+    with plain_arithmetic(device):
+        inputs, labels, classes = checked_sample(working, x, y, batch_size)
+        if len(labels) != stored.points:
+            raise ArtifactError(f"{folder} is for {stored.points:,} points, not {len(labels):,}")
+        model, outputs = drawn_model(prior, weights, inputs)
+    if name := classifier.first_difference(_tensors(model), saved):
+        raise ArtifactError(f"{folder}: the model's {name} is not trained, yet is not the prior's")
+    margins, ratios = classifier.margins(outputs, labels), source[stored.draw].log_ratios
+    found = DrawnCertificate(
+        *(delta, stored.points, int((margins <= 0).sum()), classes, ratios, choices),
+        *(stored.draws, stored.draw, stored.seed, posterior),
+    )
+    sure_errors = int((margins <= -_NEAR_TIE * outputs.abs().amax(1).nan_to_num(0, 0)).sum())
+    claimed = replace(found, errors=stored.errors)
+    if not sure_errors <= stored.errors <= stored.points or not (
+        math.isclose(claimed.bound, stored.bound, rel_tol=1e-8)
+    ):
+        raise ArtifactError(
+            f"{folder} states {stored.errors:,} errors and the bound {stored.bound:.6g}, but this "
+            f"sample gives {found.errors:,} errors and the bound {found.bound:.6g}"
+        )
+    return cast(Module, model), found
+
+
+def _require_draw(
+    saved: dict[str, Tensor], source: Draws, number: int, folder: Path
+) -> dict[str, Tensor]:
+    """The saved trainable weights, each of which must be the rounded value of the draw."""
+    weights = {}
+    for index, layer in enumerate(source.posterior):
+        exact = source.exact(layer, source.noise(number, index))
+        slack = _DRAW_ROUNDING * exact.abs().max()
+        lows, highs = source.rounded(layer, exact - slack), source.rounded(layer, exact + slack)
+        for name, low in lows.items():
+            value = weights[name] = saved.get(name, torch.empty(0))
+            if value.shape != low.shape or not ((low <= value) & (value <= highs[name])).all():
+                raise ArtifactError(
+                    f"{folder}: the model's {name} is not the draw that this prior, posterior and "
+                    "seed give. The prior is another one, or a file was changed"
+                )
+    return weights
+
+
+def _read_posterior(path: Path, stored: _Stored) -> tuple[LayerPosterior, ...]:
+    tensors = _read(path)
+    try:
+        return tuple(
+            LayerPosterior(
+                layer.names,
+                layer.level,
+                tensors[f"{index}.mean"],
+                tensors[f"{index}.deviations"],
+                tensors.get(f"{index}.basis"),
+            )
+            for index, layer in enumerate(stored.layers)
+        )
+    except KeyError as error:
+        raise ArtifactError(f"{path} lacks {error}") from None
+
+
+def _tensors(model: nn.Module) -> dict[str, Tensor]:
+    return {name: t for name, t in model.state_dict().items() if isinstance(t, Tensor)}
+
+
+def _write(path: Path, tensors: dict[str, Tensor]) -> None:
+    """Copies, since safetensors refuses tied tensors."""
+    copies = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()}
+    metadata = {"format": "pt", "biasbound_version": str(records.FORMAT_VERSION)}
+    with atomic_path(path) as partial:
+        safetensors.torch.save_file(copies, partial, metadata)
+
+
+def _read(path: Path) -> dict[str, Tensor]:
+    try:
+        return {name: t.clone() for name, t in safetensors.torch.load_file(path).items()}
+    except (OSError, safetensors.SafetensorError) as error:
+        raise ArtifactError(f"{path} is not a readable safetensors file: {error}") from None

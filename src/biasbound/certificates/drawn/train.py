@@ -1,0 +1,223 @@
+"""Training any torch classifier so that its own training sample certifies it."""
+
+import math
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, TypeVar, cast
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from biasbound.certificates import classifier
+from biasbound.certificates.classifier import Inputs, count_errors, eval_copy, outputs_of, state_of
+from biasbound.certificates.drawn.certificate import DrawnCertificate, setting_count
+from biasbound.certificates.drawn.front import without_front
+from biasbound.certificates.drawn.layers import affine_modules, assign, trainable_layers
+from biasbound.certificates.drawn.noisy import NoisyLayer, NoisyModel
+from biasbound.certificates.drawn.posterior import Draw, Draws, LayerPosterior
+from biasbound.certificates.drawn.training import Schedule, Training
+from biasbound.certificates.inequality import check_delta, check_points, complexity
+from biasbound.certificates.sample import class_indices
+from biasbound.support.checks import positive_number, whole_number
+from biasbound.support.devices import resolve_device
+from biasbound.support.errors import DataError, ModelError
+from biasbound.support.progress import progress
+from biasbound.support.torch_state import default_modes, flushed_subnormals, true_float32
+
+Module = TypeVar("Module", bound=nn.Module)
+
+_LEAST_STEPS = 600
+_EPOCHS = 20
+
+
+def train_certified(
+    prior: Module,
+    x: Any,
+    y: Any = None,
+    delta: float = 0.05,
+    choices: int = 1,
+    seed: int = 0,
+    *,
+    start: nn.Module | None = None,
+    steps: int | None = None,
+    batch_size: int = 500,
+    learning_rate: float = 0.2,
+    draws: int = 16,
+    device: str | torch.device | None = None,
+) -> tuple[Module, DrawnCertificate]:
+    """Train a copy of `prior` on (x, y), and bound its test error from the same points.
+
+    docs/any-model.md lists what you must guarantee, and proves the bound.
+
+    Args:
+        prior: Any classifier with one score for each class, at weights that never saw the points.
+            Parameters without `requires_grad` and all buffers stay as they are. It is not changed.
+        x: The inputs of independent points: an array, which may be memory-mapped, or a tensor.
+            Without `y`, an iterable of (inputs, labels) batches, which is read once into memory.
+        y: Their classes, as indices of the model's outputs.
+        delta: The chance that the bound fails, over the sample and the draw of the weights.
+        choices: Among how many calls you will report the best. Calls with other training
+            settings or seeds count, as each draws its weights anew.
+        seed: Fixes the training and the draw.
+        start: The same architecture at weights to start from, which may have seen the points. Only
+            the parameters that are trainable in `prior` are read.
+        steps: Of the optimiser. By default 20 passes over the sample, and at least 600 steps.
+        batch_size: How many points are on the device at once.
+        learning_rate: Adam's, in units of the prior's deviation.
+        draws: How many models to draw. The best is kept, which costs ln(draws) nats.
+        device: "cpu", "cuda" or "cuda:N". By default a GPU if there is one.
+
+    Returns:
+        An ordinary model of the prior's class, in eval mode on the prior's device, and its
+        certificate.
+    """
+    delta, choices = check_delta(delta), whole_number(choices, "choices")
+    seed, draws = whole_number(seed, "seed", minimum=0), whole_number(draws, "draws")
+    batch_size = whole_number(batch_size, "batch_size")
+    rate = positive_number(learning_rate, "learning_rate")
+    if steps is not None:
+        steps = whole_number(steps, "steps")
+    with plain_arithmetic(device := resolve_device(device)):
+        working = eval_copy(prior, "prior").to(device)
+        settings = setting_count(len(trainable_layers(working)), draws, choices)
+        starting = None if start is None else _starting_weights(start, working)
+        inputs, labels, classes = checked_sample(working, x, y, batch_size)
+        points = len(labels)
+        steps = steps or max(_LEAST_STEPS, math.ceil(_EPOCHS * points / batch_size))
+        union = points * complexity(0.0, settings, points, delta)
+        rest, features = without_front(working, inputs)
+        schedule = Schedule(steps, batch_size, rate)
+        posterior = _fit(working, rest, features, labels, schedule, starting, union, seed)
+        source = Draws(posterior, state_of(prior), seed)
+
+        def certificate_of(number: int, draw: Draw, outputs: Tensor) -> DrawnCertificate:
+            terms = count_errors(outputs, labels), classes, draw.log_ratios
+            return DrawnCertificate(delta, points, *terms, choices, draws, number, seed, posterior)
+
+        def guess(number: int) -> float:
+            assign(working, (draw := source[number]).weights)
+            advance(1)
+            return certificate_of(number, draw, outputs_of(rest, features)).bound
+
+        with progress("Comparing draws", draws) as advance:
+            best = min(range(draws), key=guess) if draws > 1 else 0
+        # Only Q and that number pass from the working copy to the model that is certified.
+        draw = source[best]
+        model, outputs = drawn_model(prior, draw.weights, inputs)
+    certificate = certificate_of(best, draw, outputs)
+    if certificate.advice:
+        warnings.warn(certificate.advice, stacklevel=2)
+    return cast(Module, model), certificate
+
+
+@contextmanager
+def plain_arithmetic(device: torch.device) -> Iterator[None]:
+    """No autocast and no TF32, so that every device counts the same errors but for near-ties."""
+    with default_modes(device), true_float32(device, ("conv", "rnn")):
+        yield
+
+
+def checked_sample(model: nn.Module, x: Any, y: Any, batch_size: int) -> tuple[Inputs, Tensor, int]:
+    """The inputs, the labels and the number of classes."""
+    if y is None:
+        x, y = _gathered(x)
+    inputs = Inputs(x, model, batch_size)
+    check_points(len(inputs))
+    for _ in inputs.batches():  # so that a bad value is found before the training, not after it
+        pass
+    with torch.no_grad():
+        classes = classifier.class_count(classifier.run(model, inputs[:8]))
+    classifier.require_fixed_function(model, inputs)
+    return inputs, torch.from_numpy(class_indices(y, len(inputs), classes)), classes
+
+
+def drawn_model(
+    prior: nn.Module, weights: Mapping[str, Tensor], inputs: Inputs
+) -> tuple[nn.Module, Tensor]:
+    """A fresh copy of the prior with these weights, and its outputs on the sample."""
+    model = eval_copy(prior, "prior")
+    assign(model, weights)
+    tested = eval_copy(model).to(inputs.device)
+    with progress("Counting errors", len(inputs)) as advance:
+        outputs = outputs_of(tested, inputs, advance)
+    classifier.require_fixed_function(tested, inputs)
+    if name := classifier.first_difference(state_of(model), state_of(tested)):
+        raise ModelError(
+            f"running the model in eval mode changed its {name}, which thereby learned from the "
+            "sample at no cost in the bound. Freeze it, as by turning off an observer or max_norm"
+        )
+    with torch.no_grad():
+        again = classifier.run(tested, inputs[: inputs.batch_size]).cpu()
+    if not classifier.agree(outputs[: len(again)], again):
+        raise ModelError("the model's outputs changed as it ran, so it is not one fixed classifier")
+    return model, outputs
+
+
+def _fit(
+    model: nn.Module,
+    rest: nn.Module,
+    features: Inputs,
+    labels: Tensor,
+    schedule: Schedule,
+    start: Mapping[str, Tensor] | None,
+    union: float,
+    seed: int,
+) -> tuple[LayerPosterior, ...]:
+    rng = np.random.default_rng(seed)
+    generator = torch.Generator(features.device).manual_seed(int(rng.integers(2**62)))
+    modules = {f"{path}.weight".lstrip("."): m for path, m in affine_modules(model).items()}
+    layers = [
+        NoisyLayer(names, [*map(model.get_parameter, names)], modules.get(names[0]), generator)
+        for names in trainable_layers(model)
+    ]
+    with flushed_subnormals(), _recurrent_gradients(model):
+        noisy = NoisyModel(rest, layers, features)
+        training = Training(noisy, labels.to(features.device), schedule, rng)
+        if start is not None:
+            training.start_from(start)
+        training.run(union)
+    return tuple(layer.posterior() for layer in layers)
+
+
+@contextmanager
+def _recurrent_gradients(model: nn.Module) -> Iterator[None]:
+    """cuDNN has no gradient for a recurrent layer in eval mode."""
+    before = torch.backends.cudnn.enabled
+    if any(isinstance(module, nn.RNNBase) for module in model.modules()):
+        torch.backends.cudnn.enabled = False
+    try:
+        yield
+    finally:
+        torch.backends.cudnn.enabled = before
+
+
+def _starting_weights(start: nn.Module, prior: nn.Module) -> dict[str, Tensor]:
+    given, wanted = state_of(eval_copy(start, "start")), state_of(prior)
+    trainable = [name for names in trainable_layers(prior) for name in names]
+    for name in trainable:
+        if name not in given or given[name].shape != wanted[name].shape:
+            raise ModelError(f"start has no {name} of the prior's shape {[*wanted[name].shape]}")
+        if not given[name].isfinite().all():
+            raise ModelError(f"{name} of start has values that are not finite")
+    if other := classifier.first_difference(wanted, given | {n: wanted[n] for n in trainable}):
+        warnings.warn(
+            f"start differs from the prior in {other}, which is frozen or a buffer. The prior's "
+            "values are kept, as those of start may have learned from the sample",
+            stacklevel=3,
+        )
+    return {name: given[name].detach() for name in trainable}
+
+
+def _gathered(batches: Any) -> tuple[Tensor, Tensor]:
+    if isinstance(batches, np.ndarray | Tensor) or hasattr(batches, "iloc"):
+        raise DataError("y is missing: it needs one label for each row of x")
+    try:
+        pairs = [
+            [torch.as_tensor(part).to("cpu", copy=True) for part in (x, y)] for x, y in batches
+        ]
+        x, y = (torch.cat(parts) for parts in zip(*pairs, strict=True))
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise DataError(f"without y, x must yield batches of (inputs, labels): {error}") from None
+    return x, y

@@ -1,0 +1,49 @@
+from pathlib import Path
+
+import pytest
+from scipy import stats
+
+
+def table(header, rows):
+    Path("p.csv").write_text("\n".join([*header, *rows * 10]) + "\n")
+
+
+@pytest.mark.parametrize(
+    ("header", "rows", "options"),
+    [
+        (["label,prediction"], ["0,0", "1,1.0", "2,1"], ""),
+        ([",y_pred,score,y_true"], ["0,cat,0.5,cat", "1,dog,0.1,dog", "2,,0.2,cat"], ""),
+        ([], ["0,0", "1,1", "1,0"], ""),
+        (["label;model"], ["True;1", "False;0,0", "False;1"], ""),
+        (["a,b,c"], ["x,x,y", "y,y,x", "NA,NA,x"], "--label a --prediction 2"),
+        (["label,pred"], ["1,1", "2,2", "9007199254740992,9007199254740993"], ""),
+    ],
+)
+def test_the_bound_is_clopper_pearson(command, header, rows, options):
+    table(header, rows)
+    (record,) = command(f"holdout p.csv --delta 0.1 --choices 2 --json {options}").records
+    expected = stats.binomtest(10, 30, alternative="less").proportion_ci(0.95).high
+    assert (record["errors"], record["points"]) == (10, 30)
+    assert record["bound"] == pytest.approx(expected)
+
+
+def test_the_printed_bound_is_rounded_up_and_states_its_conditions(command):
+    table(["label,prediction"], ["a,a"])
+    outcome = command("holdout p.csv")
+    assert "test error <= 0.2589" in outcome.out  # 1 - 0.05 ** (1 / 10) = 0.25887
+    assert "played no part in training" in outcome.out
+
+
+@pytest.mark.parametrize(
+    ("header", "rows", "options", "cause"),
+    [
+        (["label,prediction"], ["1,0.73"], "", "row 2, column 'prediction': '0.73' is a fraction"),
+        (["label,prediction"], ["1,1", ",1"], "", "row 3, column 'label': the label is missing"),
+        (["label,a,b"], ["1,1,1"], "", "with --prediction"),
+        (["label,a"], ["1,1"], "--prediction label", "same column"),
+        (["label,a"], ["1,1"], "--delta 5", "below 1"),
+    ],
+)
+def test_bad_input_exits_2_and_names_the_cause(command, header, rows, options, cause):
+    table(header, rows)
+    command(f"holdout p.csv {options}").assert_refused(cause)
