@@ -22,7 +22,7 @@ LEVELS = {
     "__main__": 6,
 }
 # Imports that are yet to be turned round, as (importer, imported).
-KNOWN = {("pipeline.orders", "pipeline.plan"), ("tasks.download", "tasks.registry")}
+KNOWN = {("pipeline.orders", "pipeline.plan")}
 # All that the README, the docs and the config of release 0.1.0 showed.
 RELEASED = [
     *("BiasboundError", "DropoutSpace", "GeneralizedChi2", "KernelSpace", "ModelSpace"),
