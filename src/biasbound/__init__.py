@@ -15,11 +15,15 @@ if TYPE_CHECKING:
     from biasbound.certificates.drawn.saved import save_certified as save_certified
     from biasbound.certificates.drawn.train import train_certified as train_certified
     from biasbound.certificates.holdout import holdout_bound as holdout_bound
+    from biasbound.laws.accuracy.outputs import accuracy_bits as accuracy_bits
     from biasbound.laws.estimate import Estimate as Estimate
     from biasbound.laws.fit import fit_losses as fit_losses
     from biasbound.laws.generalized_chi2 import GeneralizedChi2 as GeneralizedChi2
+    from biasbound.report.spaces.compare import compare as compare
     from biasbound.spaces.custom import ModelSpace as ModelSpace
     from biasbound.spaces.custom import SampledSpace as SampledSpace
+    from biasbound.spaces.fitted.pretrained import PretrainedFeatures as PretrainedFeatures
+    from biasbound.spaces.fitted.space import FittedSpace as FittedSpace
     from biasbound.spaces.kernel.space import KernelSpace as KernelSpace
     from biasbound.spaces.network.dropout import DropoutSpace as DropoutSpace
     from biasbound.spaces.network.space import NetworkSpace as NetworkSpace
@@ -36,15 +40,19 @@ _HOMES = {
     "BiasboundError": "support.errors",
     "DropoutSpace": "spaces.network.dropout",
     "Estimate": "laws.estimate",
+    "FittedSpace": "spaces.fitted.space",
     "GeneralizedChi2": "laws.generalized_chi2",
     "KernelSpace": "spaces.kernel.space",
     "ModelSpace": "spaces.custom",
     "MonteCarloSpace": "spaces.space",
     "NetworkSpace": "spaces.network.space",
+    "PretrainedFeatures": "spaces.fitted.pretrained",
     "SampledSpace": "spaces.custom",
     "Space": "spaces.space",
     "Task": "tasks.task",
+    "accuracy_bits": "laws.accuracy.outputs",
     "certify": "certificates.certify",
+    "compare": "report.spaces.compare",
     "fit_losses": "laws.fit",
     "holdout_bound": "certificates.holdout",
     "load_task": "tasks.registry",

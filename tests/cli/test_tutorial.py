@@ -30,8 +30,12 @@ def test_the_tutorial(command, capsys):
             program, *arguments = shlex.split(block.replace("\\\n", " "))
             outcomes.append(command("", *arguments))
             assert (program, outcomes[-1].status) == ("biasbound", 0), outcomes[-1].err
-    raw, scaled, networks, tail, certificate = outcomes
+    spaces, raw, scaled, networks, tail, certificate = outcomes
 
+    lows, highs = zip(*re.findall(r"([\d.]+) to ([\d.]+)\n", spaces.out), strict=True)
+    assert len(lows) == 3
+    assert max(map(float, lows)) < min(map(float, highs))
+    assert Path("spaces.png").stat().st_size
     assert "nearly the identity" in raw.err
     assert "nearly the identity" not in scaled.err
     exact, fitted = printed.splitlines()[:2]

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from biasbound import __version__
-from biasbound.cli.commands import bits, certify, holdout, tail
+from biasbound.cli.commands import bits, certify, compare, holdout, tail
 from biasbound.cli.output import say
 
 app = typer.Typer(
@@ -18,7 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (bits.bits, tail.tail, certify.certify, holdout.holdout):
+for command in (compare.compare, bits.bits, tail.tail, certify.certify, holdout.holdout):
     app.command()(command)
 
 

@@ -14,7 +14,7 @@ from biasbound.laws.estimate import Estimate
 from biasbound.laws.fit import MINIMUM_LOSSES, LossFit, check_censor, fit_losses
 from biasbound.laws.generalized_chi2 import GeneralizedChi2
 from biasbound.laws.trained import TrainedLossLaw
-from biasbound.spaces.baseline import constant_loss
+from biasbound.spaces.baseline import constant_loss, yardstick
 from biasbound.support.checks import whole_number
 from biasbound.support.errors import SettingError
 from biasbound.tasks.task import Task
@@ -67,6 +67,7 @@ def measure_network_space(
     check_censor(censor)
     losses = space.losses(task, whole_number(count, "--networks", MINIMUM_LOSSES), seed)
     measured = measure_losses(losses, targets, censor, constant_loss(task))
+    measured.estimates = list(map(yardstick(task, losses).applied, measured.estimates))
     recipe = space.recipe
     summary = (
         f"ReLU networks with {counted(recipe.depth + 1, 'hidden layer')} of {recipe.width} units, "

@@ -8,25 +8,15 @@ from typing import Any, cast
 from biasbound.cli.measure import Measured
 from biasbound.cli.output import aligned, figures, print_json, remark, say
 from biasbound.laws.estimate import Estimate
-from biasbound.support.checks import positive_number
-from biasbound.support.errors import SettingError
-
-_FIGURE_SUFFIXES = (".png", ".pdf", ".svg")
+from biasbound.support.checks import figure_path, positive_number
 
 
 def check_request(targets: Sequence[float], plot: Path | None) -> None:
     """Before any work, so that a slip in these does not show only after hours of it."""
     for target in targets:
         positive_number(target, "--target")
-    if plot is None:
-        return
-    if plot.suffix.lower() not in _FIGURE_SUFFIXES or plot.is_dir():
-        raise SettingError(
-            f"--plot needs a file ending in {', '.join(_FIGURE_SUFFIXES)}, not {plot}"
-        )
-    existing = next(folder for folder in plot.absolute().parents if folder.exists())
-    if not existing.is_dir():
-        raise SettingError(f"--plot {plot} cannot be written: {existing} is not a folder")
+    if plot is not None:
+        figure_path(plot, "--plot")
 
 
 def present(measured: Measured, as_json: bool, plot: Path | None) -> None:

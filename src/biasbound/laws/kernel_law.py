@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -12,6 +12,7 @@ import numpy as np
 from biasbound.laws.error_curve import ErrorCurve
 from biasbound.laws.estimate import Estimate
 from biasbound.laws.generalized_chi2 import GeneralizedChi2, non_negative
+from biasbound.laws.yardstick import Yardstick
 from biasbound.support.checks import as_array, finite_array, positive_number, whole_number
 from biasbound.support.errors import ArtifactError, DataError, SettingError
 
@@ -137,7 +138,35 @@ class UnresolvedWarning(UserWarning):
 
 
 class SolvedLaw(KernelLaw):
-    """A solver's law, which does not give unresolved bits in silence."""
+    """A solver's law, which gives no unresolved or uninformative bits in silence."""
+
+    # From the space that solved it. A stored law has neither, since a record holds no task.
+    yardstick: Yardstick | None = None
+    solve_outputs: Callable[[], Any] | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"solve_outputs": None}
+
+    def accuracy_bits(self, accuracy: float = 1.0, seed: int = 0, **effort: int) -> Estimate:
+        """The bits to reach an accuracy or, for regression, an R^2. It needs the dense solver.
+
+        Args:
+            accuracy: From 0 to 1.
+            seed: Of the simulation.
+            effort: `particles` and `repeats`, as for `biasbound.accuracy_bits`.
+        """
+        if self.solve_outputs is None:
+            raise SettingError("a stored law holds only losses; ask the space's loss_law again")
+        return self.solve_outputs().accuracy_bits(accuracy, seed, **effort)
+
+    def estimate(self, target: float) -> Estimate:
+        """The exact bits, with a warning also where they say little about the task.
+
+        Args:
+            target: The test loss to be reached.
+        """
+        estimate = super().estimate(target)
+        return self.yardstick.applied(estimate) if self.yardstick else estimate
 
     def bits(self, target: Any) -> Any:
         """-log2 P(loss <= target), with a warning where `error_bits` is infinite.
@@ -154,6 +183,8 @@ class SolvedLaw(KernelLaw):
                 UnresolvedWarning,
                 stacklevel=2,
             )
+        if self.yardstick and targets:
+            self.yardstick.warn(max(targets), float(np.max(bits)))
         return bits
 
 

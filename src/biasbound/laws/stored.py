@@ -18,6 +18,7 @@ def law_to_record(law: LossLaw) -> dict[str, Any]:
 
     Subclasses are refused too: they would come back as their parent, perhaps with other bits.
     """
+    law = getattr(law, "loss", law)  # of a law of outputs, only the loss is stored
     if type(law) is KernelLaw or type(law) is SolvedLaw:
         return {"law": "kernel", **law.to_record()}
     if type(law) is GeneralizedChi2:

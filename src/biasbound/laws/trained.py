@@ -7,6 +7,7 @@ import numpy as np
 
 from biasbound.laws.estimate import Estimate, count_at, share_bits, share_interval
 from biasbound.laws.fit import BEYOND_THE_FIT, MINIMUM_LOSSES, LossFit, check_censor, fit_losses
+from biasbound.laws.yardstick import Yardstick
 from biasbound.support.checks import as_array, positive_number
 from biasbound.support.errors import DataError
 
@@ -37,6 +38,8 @@ class TrainedLossLaw:
         censor: As for `fit_losses`.
     """
 
+    yardstick: Yardstick | None = None  # from the space that drew the losses
+
     def __init__(self, losses: Any, constant_loss: float, censor: float = 0.0) -> None:
         self.losses = losses = _checked(losses)
         self.constant_loss = positive_number(constant_loss, "constant_loss", allow_zero=True)
@@ -66,6 +69,12 @@ class TrainedLossLaw:
         Args:
             target: The test loss to be reached.
         """
+        bits = self._bits(target)
+        if self.yardstick:
+            self.yardstick.warn(target, bits)
+        return bits
+
+    def _bits(self, target: float) -> float:
         target = positive_number(target, "target")
         if self.fit is None:
             count = count_at(self._finite, target)
@@ -78,7 +87,7 @@ class TrainedLossLaw:
         Args:
             target: The test loss to be reached.
         """
-        bits = self.bits(target)
+        bits = self._bits(target)
         if self.fit is None:
             return share_interval(count_at(self._finite, target), self.networks)
         low, high = (self._mix(self.fit, end, target) for end in self.fit.interval(target))
@@ -97,10 +106,10 @@ class TrainedLossLaw:
             target: The test loss to be reached.
         """
         low, high = self.interval(target)
-        bits, count = self.bits(target), count_at(self._finite, target)
+        bits, count = self._bits(target), count_at(self._finite, target)
         reason = BEYOND_THE_FIT if self.fit else _NO_FIT_AND_NO_HIT
         fit_warnings = self.fit.estimate(target).warnings if self.fit else ()
-        return Estimate(
+        estimate = Estimate(
             target=float(target),
             bits=bits,
             low=low,
@@ -113,6 +122,7 @@ class TrainedLossLaw:
             method="fit" if self.fit else "count",
             reason=None if math.isfinite(bits) else reason,
         )
+        return self.yardstick.applied(estimate) if self.yardstick else estimate
 
     def leave_one_out(self, target: float) -> tuple[float, float]:
         """The least and most bits after dropping one of the fitted losses.

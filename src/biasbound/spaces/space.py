@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 import numpy as np
 
-from biasbound.spaces.baseline import constant_loss
+from biasbound.spaces.baseline import constant_loss, yardstick
 from biasbound.support.checks import whole_number
 from biasbound.support.errors import DataError, SettingError
 from biasbound.tasks.task import Task
@@ -99,4 +99,5 @@ def _fitted_law(space: Any, task: Task, count: int, seed: int) -> TrainedLossLaw
             f"{type(space).__name__}.losses gave {len(law.losses)} losses for a count of {count}. "
             "Give one for each hypothesis, with NaN for one that failed"
         )
+    law.yardstick = yardstick(task, law.losses)
     return law

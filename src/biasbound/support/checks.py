@@ -3,11 +3,14 @@
 import math
 import numbers
 from collections.abc import Collection
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from biasbound.support.errors import DataError, SettingError
+
+_FIGURE_SUFFIXES = (".png", ".pdf", ".svg")
 
 
 def as_array(values: Any, name: str) -> np.ndarray:
@@ -57,3 +60,16 @@ def one_of(value: Any, name: str, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         raise SettingError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
     return value
+
+
+def figure_path(value: str | Path, name: str) -> Path:
+    """A file that a figure can be written to."""
+    path = Path(value)
+    if path.suffix.lower() not in _FIGURE_SUFFIXES or path.is_dir():
+        raise SettingError(
+            f"{name} needs a file ending in {', '.join(_FIGURE_SUFFIXES)}, not {path}"
+        )
+    existing = next(folder for folder in path.absolute().parents if folder.exists())
+    if not existing.is_dir():
+        raise SettingError(f"{name} {path} cannot be written: {existing} is not a folder")
+    return path

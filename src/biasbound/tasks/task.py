@@ -31,6 +31,9 @@ class Task:
         classes: The outputs, where `y_train` lacks some.
     """
 
+    # Where `load_files` chose the test points: true for those, in the order of the file.
+    held_out: np.ndarray | None = None
+
     def __init__(
         self,
         x_train: Any,
@@ -111,6 +114,7 @@ class Task:
         part = copy.copy(self)
         part.x_train, part.y_train = self.x_train[:train], self.y_train[:train]
         part.x_test, part.y_test = self.x_test[:test], self.y_test[:test]
+        part.held_out = None
         return part
 
     def __repr__(self) -> str:

@@ -55,7 +55,7 @@ def measure(task, tmp_path, monkeypatch):
 def test_a_kernel_space_gives_the_librarys_exact_bits(measure, task):
     law, estimate = measure("biasbound:KernelSpace", bandwidth="median", device="cpu")
     library = bb.KernelSpace(median_distance(task.x_train), device="cpu").loss_law(task)
-    assert estimate == library.estimate(0.01)
+    assert library.yardstick.applied(estimate) == library.estimate(0.01)
     assert (estimate.method, law.losses) == ("exact", [])
 
 

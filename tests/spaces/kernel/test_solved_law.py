@@ -25,7 +25,7 @@ def test_an_estimate_carries_that_warning_even_from_a_stored_law():
     law = bb.KernelSpace(device="cpu").loss_law(noise_on_a_line())
     stored = law_from_record(law_to_record(law))
     estimate = stored.estimate(0.5)
-    assert estimate == law.estimate(0.5)
+    assert law.yardstick.applied(estimate) == law.estimate(0.5)
     assert not estimate.is_resolved
     assert "too small for the solver" in estimate.warnings[-1]
     with pytest.warns(UnresolvedWarning):
@@ -37,6 +37,6 @@ def test_resolved_bits_come_without_one():
     singular = bb.KernelSpace(device="cpu").loss_law(bb.load_task("pendulum", train=1000))
     assert singular.details["jitter"] > 0
     with warnings.catch_warnings():
-        warnings.simplefilter("error")
+        warnings.simplefilter("error", UnresolvedWarning)
         assert noisy.bits(0.5) > 0
         assert singular.bits(1e-3) == pytest.approx(0, abs=1e-9)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from biasbound.laws.kernel_law import KernelLaw, SolvedLaw
+from biasbound.laws.kernel_law import SolvedLaw
 from biasbound.spaces.kernel.audit import audit
 from biasbound.spaces.kernel.cautions import cautions
 from biasbound.spaces.kernel.cholesky import Arithmetic
@@ -32,7 +32,7 @@ def solve(
     points: DistinctPoints,
     sizes: Sequence[int],
     settings: dict[str, Any],
-) -> list[KernelLaw]:
+) -> list[SolvedLaw]:
     """`settings` are the space's kernel, bandwidth and noise."""
     counts, dtype = block_sizes(strategy.blocks, points.n_train), getattr(torch, strategy.precision)
     work = operations(counts, gram.x.shape[1])
@@ -59,7 +59,7 @@ def solve(
         return [_law(gram, blocks, points.problem(size), details) for size in sizes]
 
 
-def _law(gram: Gram, blocks: list[Block], problem: Problem, details: dict[str, Any]) -> KernelLaw:
+def _law(gram: Gram, blocks: list[Block], problem: Problem, details: dict[str, Any]) -> SolvedLaw:
     posteriors = [Posterior(block, problem) for block in blocks]
     found = torch.cat([part.eigenvalues for part in posteriors]).cpu().numpy()
     residuals = torch.cat([part.residuals for part in posteriors]).cpu().numpy()

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterable
+from functools import cache, partial
+from importlib import import_module
+from typing import Any
 
 import torch
 
-from biasbound.laws.kernel_law import KernelLaw
+from biasbound.laws.kernel_law import SolvedLaw
+from biasbound.spaces.baseline import yardstick
 from biasbound.spaces.kernel.cautions import TOLERANCE
 from biasbound.spaces.kernel.cholesky import NotPositiveError
 from biasbound.spaces.kernel.duplicates import DistinctPoints
@@ -65,7 +70,7 @@ class KernelSpace:
     def __repr__(self) -> str:
         return f"KernelSpace({self.bandwidth:g}, noise={self.noise:g}, kernel={self.kernel!r})"
 
-    def loss_law(self, task: Task) -> KernelLaw:
+    def loss_law(self, task: Task) -> SolvedLaw:
         """The law of a random hypothesis's mean squared error on the test points.
 
         Args:
@@ -73,7 +78,7 @@ class KernelSpace:
         """
         return self.loss_laws(task, [checked_task(task).n_train])[0]
 
-    def loss_laws(self, task: Task, sizes: Iterable[int]) -> list[KernelLaw]:
+    def loss_laws(self, task: Task, sizes: Iterable[int]) -> list[SolvedLaw]:
         """A law for the first `size` training points, for each size, from one factorisation.
 
         Args:
@@ -85,9 +90,29 @@ class KernelSpace:
             raise SettingError("sizes is empty; give at least one training-set size")
         task = checked_task(task).subset(train=max(sizes))
         with solver_context(self.device):
-            return self._most_accurate(task, sizes)
+            laws = self._most_accurate(task, sizes)
+        for law, size in zip(laws, sizes, strict=True):
+            part = task.subset(train=size)
+            law.yardstick = yardstick(part, law.mean)
+            law.solve_outputs = cache(partial(copy.copy(self).output_law, part))
+        return laws
 
-    def _most_accurate(self, task: Task, sizes: list[int]) -> list[KernelLaw]:
+    def output_law(self, task: Task) -> Any:
+        """The hypotheses' `mean_outputs` and `covariance` on the test points, solved densely.
+
+        Args:
+            task: The training points that the hypotheses fit, and the test points.
+        """
+        # By name, since import statements enter a job's key: a change to the bits for an accuracy
+        # must not solve the workflow's kernel spaces again.
+        solver = import_module("biasbound.spaces.fitted.unfitted")
+        return solver.output_law(checked_task(task), self._settings, self.memory, self.device)
+
+    @property
+    def _settings(self) -> dict[str, Any]:
+        return {"kernel": self.kernel, "bandwidth": self.bandwidth, "noise": self.noise}
+
+    def _most_accurate(self, task: Task, sizes: list[int]) -> list[SolvedLaw]:
         budget = memory_budget(self.memory, self.device)
         precision = usable_precision(self.precision, task, self.noise)
         strategies = Strategies(task, self.solver, precision, budget, self.device)
@@ -95,11 +120,10 @@ class KernelSpace:
         points = scaled_points(task, self.bandwidth)
         distinct = DistinctPoints(task, points, self.noise)
         gram = Gram.of(points, self.kernel, self.device)
-        settings = {"kernel": self.kernel, "bandwidth": self.bandwidth, "noise": self.noise}
         tried, singular = [], False
         for strategy in strategies.by_cost(gram, distinct.rows):
             try:
-                tried.append(solve(strategy, gram, distinct, sizes, settings))
+                tried.append(solve(strategy, gram, distinct, sizes, self._settings))
             except NotPositiveError:
                 if strategy.may_jitter:
                     raise ConvergenceError(
@@ -116,5 +140,5 @@ class KernelSpace:
         return min(tried, key=_relative_error)
 
 
-def _relative_error(laws: list[KernelLaw]) -> float:
+def _relative_error(laws: list[SolvedLaw]) -> float:
     return max(law.details["relative_error"] for law in laws)

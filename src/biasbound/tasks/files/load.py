@@ -78,7 +78,9 @@ def load_files(
         x_train, x_test = standardised(x_train, x_test)
         notes.append("Features were standardised by the training points' means and deviations.")
     name = name or Path(train).name or str(train)
-    return Task(x_train, y_train, x_test, y_test, kind, name=name, notes=tuple(notes))
+    task = Task(x_train, y_train, x_test, y_test, kind, name=name, notes=tuple(notes))
+    task.held_out = None if len(parts) == 2 else is_test
+    return task
 
 
 def _settle_kind(parts: list[Points], kind: str | None) -> str:

@@ -1,0 +1,1 @@
+"""The chance that Gaussian outputs reach an accuracy, by a particle filter."""

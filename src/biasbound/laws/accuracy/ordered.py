@@ -1,0 +1,83 @@
+"""Gaussian outputs as mean + factor @ noise, with the hardest test point first."""
+
+import numpy as np
+import torch
+
+from biasbound.laws.accuracy.point import log_chance_right
+from biasbound.support.errors import DataError
+
+# Shares of each variance. The last is what a covariance computed in float32 can need.
+_JITTERS = (0.0, 1e-12, 1e-10, 1e-8, 1e-6, 1e-5)
+# A point keeps at least this share of its deviation, or it counts as fixed by the earlier ones.
+_SMALLEST_DEVIATION = 1e-3
+_LARGEST_GAP = 1e12  # deviations; the square of more would overflow the filter's float32 table
+
+
+class OrderedOutputs:
+    """Each point is scaled to unit variance, which changes no argmax.
+
+    Attributes:
+        mean, labels: Of the points that have any variance, in order.
+        fixed_errors: How many of the others are wrong.
+        factor: The Cholesky factor of the correlations, in float32 on the device.
+        deviations: Its diagonal: a point's deviation, given the earlier points.
+        varies: Where that is more than rounding.
+        log_right: The ln chance that each point is right, taken alone.
+    """
+
+    def __init__(
+        self, mean: np.ndarray, covariance: np.ndarray, labels: np.ndarray, device: torch.device
+    ) -> None:
+        scales = np.sqrt(np.maximum(covariance.diagonal(), 0), dtype=np.float64)
+        self.fixed_errors = int((mean.argmax(axis=1) != labels)[scales == 0].sum())
+        rows = np.flatnonzero(scales)
+        relative = mean[rows] - mean[rows, labels[rows], None]
+        self.mean = (relative / scales[rows, None]).clip(-_LARGEST_GAP, _LARGEST_GAP)
+        self.labels = labels[rows]
+        log_right, _ = log_chance_right(self.gaps(self.mean))
+        shuffled = np.random.default_rng(0).permutation(len(rows))
+        order = shuffled[np.argsort(log_right[shuffled] > -0.01, kind="stable")]
+        rows, self.log_right = rows[order], log_right[order]
+        self.mean, self.labels = self.mean[order], self.labels[order]
+        correlation = torch.from_numpy(covariance[np.ix_(rows, rows)]).to(device, torch.float64)
+        ordered_scales = torch.from_numpy(scales[rows]).to(device)
+        factor, jitter = _cholesky(correlation.div_(ordered_scales).div_(ordered_scales[:, None]))
+        del correlation
+        self.factor = single_precision(factor).contiguous()
+        self.deviations = self.factor.diagonal().double().cpu().numpy()
+        self.varies = self.deviations > max(_SMALLEST_DEVIATION, 5 * jitter**0.5)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @property
+    def is_rival(self) -> np.ndarray:
+        return np.arange(self.mean.shape[1]) != self.labels[:, None]
+
+    def gaps(self, values: np.ndarray) -> np.ndarray:
+        """From (n, k) to (k - 1, n): the true class's value minus each rival's."""
+        rivals = values[self.is_rival].reshape(len(self), values.shape[1] - 1)
+        return values[~self.is_rival] - rivals.T
+
+    def per_output(self, slopes: np.ndarray) -> np.ndarray:
+        """A gradient in the gaps, as one in the outputs."""
+        gradient = np.empty_like(self.mean)
+        gradient[self.is_rival], gradient[~self.is_rival] = -slopes.T.ravel(), slopes.sum(axis=0)
+        return gradient
+
+
+def single_precision(factor: torch.Tensor) -> torch.Tensor:
+    """Without the tiny entries, whose products would be subnormal and so very slow."""
+    return torch.nn.functional.hardshrink(factor.float(), 1e-12)
+
+
+def _cholesky(correlation: torch.Tensor) -> tuple[torch.Tensor, float]:
+    for jitter in _JITTERS:
+        correlation.diagonal().fill_(1 + jitter)
+        factor, failed = torch.linalg.cholesky_ex(correlation)
+        if not failed:
+            return factor, jitter
+    raise DataError(
+        "covariance is not positive semi-definite. If rounding did that, compute it in float64, or "
+        "add a small variance to its diagonal"
+    )

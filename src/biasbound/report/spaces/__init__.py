@@ -1,0 +1,1 @@
+"""Tables and figures that compare spaces by their bits for an accuracy."""

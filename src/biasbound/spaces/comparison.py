@@ -1,0 +1,253 @@
+"""Several spaces on one task: the bits that each needs to reach an accuracy."""
+
+import copy
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from biasbound.laws.accuracy.outputs import AccuracyEstimate, checked_accuracy
+from biasbound.laws.estimate import Estimate
+from biasbound.spaces.fitted.architectures import is_image
+from biasbound.spaces.fitted.features import checked_features, features_of
+from biasbound.spaces.fitted.law import OutputLaw
+from biasbound.spaces.fitted.space import FittedSpace
+from biasbound.spaces.kernel.runtime import checked_task
+from biasbound.spaces.kernel.space import KernelSpace
+from biasbound.support.checks import whole_number
+from biasbound.support.errors import SettingError
+from biasbound.tasks.files.prepare import split_mask
+from biasbound.tasks.task import Task
+
+MAX_TRAIN, MAX_TEST = 4000, 1000
+DEFAULT_R2 = 0.9
+_FILTER_DRAWS = 3
+_CURVE_POINTS = 7
+# For a curve's points and for spreads, which need less precision than a figure in the table.
+_ROUGH = {"particles": 64, "repeats": 8}
+
+
+@dataclass
+class SpaceBits:
+    """One space's results. All but `split_bits` are on the first split.
+
+    Attributes:
+        mean_accuracy: Of the mean hypothesis.
+        split_bits: At the target, on each split.
+        filter_error: The deviation of the bits over draws of a convolution's random filters.
+        models: At each model's accuracy.
+        curve: From the easiest accuracy to the hardest.
+    """
+
+    estimate: Estimate
+    mean_accuracy: float
+    details: dict[str, Any]
+    warnings: list[str]
+    split_bits: list[float]
+    filter_error: float | None = None
+    models: dict[str, Estimate] = field(default_factory=dict)
+    curve: list[Estimate] = field(default_factory=list)
+
+
+@dataclass
+class Comparison:
+    """`task` holds the points that were used, and `notes` say what was done to them."""
+
+    task: Task
+    accuracy: float
+    spaces: dict[str, SpaceBits]
+    notes: list[str]
+
+    @property
+    def warnings(self) -> list[str]:
+        return [f"{name}: {line}" for name, each in self.spaces.items() for line in each.warnings]
+
+
+def suitable_architectures(task: Task) -> list[str]:
+    return ["linear", "rbf", "mlp", *["cnn"] * is_image(task.x_train.shape[1:])]
+
+
+def compare_spaces(
+    task: Task,
+    spaces: Mapping[str, Any] | Sequence[str] | None = None,
+    accuracy: float | None = None,
+    *,
+    features: Mapping[str, Any] | None = None,
+    models: Mapping[str, float] | None = None,
+    splits: int | None = None,
+    max_train: int | None = MAX_TRAIN,
+    max_test: int | None = MAX_TEST,
+    curves: bool = False,
+    seed: int = 0,
+    device: Any = None,
+) -> Comparison:
+    """The arguments are those of `biasbound.compare`; `curves` asks for what its figure needs."""
+    task, notes = checked_task(task), []
+    if accuracy is None and task.classes is None:
+        notes.append(f"The target is an R^2 of {DEFAULT_R2}, since no hypothesis is exactly right.")
+    default = DEFAULT_R2 if task.classes is None else 1.0
+    accuracy = checked_accuracy(default if accuracy is None else accuracy)
+    models = {
+        name: checked_accuracy(at, f"{name}'s accuracy") for name, at in (models or {}).items()
+    }
+    entries = _entries(task, spaces, features or {}, device)
+    points = _Points(task, max_train, max_test, splits, whole_number(seed, "seed", minimum=0))
+    results = {}
+    for name, (space, source) in entries.items():
+        tasks = points.tasks(source)
+        results[name] = result = _measured(space, next(tasks), accuracy, models, curves, seed)
+        result.split_bits += [_rough_bits(space, other, accuracy, seed) for other in tasks]
+    if any(result.details.get("standardised") for result in results.values()):
+        notes.append("Each column was standardised by the training points' mean and deviation.")
+    return Comparison(next(points.tasks(None)), accuracy, results, points.notes + notes)
+
+
+def accuracy_curve(law: OutputLaw, seed: int, top: float = 1.0) -> list[Estimate]:
+    """Rough estimates, from a little under the mean hypothesis's accuracy to `top`.
+
+    One that collapses is left out.
+    """
+    easiest = max(0.0, min(law.mean_accuracy, top) * 1.4 - 0.4 - 1 / law.n_test)
+    accuracies = np.linspace(easiest, top, _CURVE_POINTS)
+    if law.is_classification:  # only whole numbers of errors can be told apart
+        accuracies = np.round(accuracies * law.n_test) / law.n_test
+    estimates = (_rough(law, at, seed) for at in np.unique(accuracies).tolist())
+    return [estimate for estimate in estimates if not _has_collapsed(estimate)]
+
+
+def filter_error(space: Any, task: Task, first: Estimate, seed: int) -> float | None:
+    """The deviation of the bits over draws of the filters, of which `first` is one."""
+    if not isinstance(space, FittedSpace) or "filters" not in space.settings:
+        return None
+    bits = [first.bits]
+    for draw in range(1, _FILTER_DRAWS):
+        other = copy.copy(space)
+        other.settings = space.settings | {"seed": space.settings["seed"] + draw}
+        bits.append(_rough_bits(other, task, first.target, seed))
+    return float(np.std(bits, ddof=1)) if np.isfinite(bits).all() else None
+
+
+def _measured(
+    space: Any, task: Task, accuracy: float, models: dict[str, float], curves: bool, seed: int
+) -> SpaceBits:
+    law = _output_law(space, task)
+    estimate = law.accuracy_bits(accuracy, seed)
+    result = SpaceBits(estimate, law.mean_accuracy, law.details, [], [estimate.bits])
+    result.models = {name: law.accuracy_bits(at, seed) for name, at in models.items()}
+    warnings = [line for each in (estimate, *result.models.values()) for line in each.warnings]
+    result.warnings = list(dict.fromkeys(warnings))
+    if law.mean_accuracy <= law.constant_accuracy:
+        result.warnings.append("Its mean hypothesis does no better than a constant.")
+    if curves:
+        highest = max([accuracy, *models.values(), 0.5 + law.mean_accuracy / 2])
+        top = 1.0 if law.is_classification else min(highest, 0.999)
+        result.curve = accuracy_curve(law, seed, top)
+    del law  # its matrices need not stay while the filters are drawn again
+    result.filter_error = filter_error(space, task, estimate, seed)
+    return result
+
+
+def _rough_bits(space: Any, task: Task, accuracy: float, seed: int) -> float:
+    estimate = _rough(_output_law(space, task), accuracy, seed)
+    return math.nan if _has_collapsed(estimate) else estimate.bits
+
+
+def _rough(law: OutputLaw, accuracy: float, seed: int) -> Estimate:
+    estimate = law.accuracy_bits(accuracy, seed, **_ROUGH)
+    return law.accuracy_bits(accuracy, seed) if _has_collapsed(estimate) else estimate
+
+
+def _has_collapsed(estimate: Estimate) -> bool:
+    return isinstance(estimate, AccuracyEstimate) and estimate.collapsed
+
+
+def _output_law(space: Any, task: Task) -> OutputLaw:
+    return space.output_law(task) if isinstance(space, KernelSpace) else space.loss_law(task)
+
+
+def _entries(
+    task: Task, spaces: Any, features: Mapping[str, Any], device: Any
+) -> dict[str, tuple[Any, Any]]:
+    """For each row: a space, and the model or array that gives its inputs, if any does."""
+    if not isinstance(features, Mapping):
+        raise SettingError("features must name each model or array, as in {'ResNet': model}")
+    heads = {"linear": FittedSpace("linear", device=device)} if spaces is None else None
+    spaces = [spaces] if isinstance(spaces, str | FittedSpace | KernelSpace) else spaces
+    if not isinstance(spaces, Mapping):
+        listed = suitable_architectures(task) if spaces is None else spaces
+        spaces = {each if isinstance(each, str) else repr(each): each for each in listed}
+    if not spaces:
+        raise SettingError("spaces is empty; leave it out for those that suit the input")
+    entries: dict[str, tuple[Any, Any]] = {}
+    for name, given in spaces.items():
+        space = FittedSpace(given, device=device) if isinstance(given, str) else given
+        if not isinstance(space, FittedSpace | KernelSpace):
+            raise SettingError(
+                f"{name} is a {type(space).__name__}. Bits for an accuracy need a FittedSpace or a "
+                "KernelSpace; FittedSpace('mlp') is the wide limit of a ReLU network"
+            )
+        source = getattr(space, "features", None)
+        entries[name] = (space if source is None else _on_features(space)), source
+    if heads is None:
+        plain = {name: space for name, (space, source) in entries.items() if source is None}
+        heads = {n: s for n, s in plain.items() if getattr(s, "architecture", None) != "cnn"}
+    if features and not heads:
+        raise SettingError("none of the spaces can take features; add linear, rbf or mlp")
+    for label, source in features.items():
+        entries |= {f"{name} on {label}": (_on_features(s), source) for name, s in heads.items()}
+    return entries
+
+
+def _on_features(space: Any) -> Any:
+    """The space for a task whose inputs are the features already."""
+    space = copy.copy(space)
+    if isinstance(space, FittedSpace):
+        space.features, space.standardise = None, bool(space.standardise)
+    return space
+
+
+class _Points:
+    """The points that are used, and their splits. A model's features are computed once."""
+
+    def __init__(
+        self, task: Task, max_train: int | None, max_test: int | None, splits: int | None, seed: int
+    ) -> None:
+        self.task, self.notes, rng = task, [], np.random.default_rng(seed)
+        self.train = _chosen(task.n_train, max_train, "max_train", rng)
+        self.test = _chosen(task.n_test, max_test, "max_test", rng)
+        count = len(self.train) + len(self.test)
+        if count < task.n_train + task.n_test:
+            self.notes.append(
+                f"A random {len(self.train):,} of the {task.n_train:,} training points and "
+                f"{len(self.test):,} of the {task.n_test:,} test points were used (seed {seed})."
+            )
+        if splits is None:
+            splits = 1 if task.held_out is None else 5 if count <= 2000 else 3
+        self.y = np.concatenate([task.y_train[self.train], task.y_test[self.test]])
+        classes, share = None if task.classes is None else self.y, len(self.test) / count
+        others = range(1, whole_number(splits, "splits"))
+        self.masks = [np.arange(count) >= len(self.train)]
+        self.masks += [split_mask(count, share, seed + other, classes) for other in others]
+        self.x = np.concatenate([task.x_train[self.train], task.x_test[self.test]])
+        self._inputs = {id(None): self.x}
+
+    def tasks(self, source: Any) -> Iterator[Task]:
+        if id(source) not in self._inputs:
+            self._inputs[id(source)] = self._features(source)
+        x, y, task = self._inputs[id(source)], self.y, self.task
+        named: dict[str, Any] = {"name": task.name, "notes": task.notes, "classes": task.classes}
+        return (Task(x[~out], y[~out], x[out], y[out], task.kind, **named) for out in self.masks)
+
+    def _features(self, source: Any) -> np.ndarray:
+        if callable(source):
+            return features_of(source, self.x)
+        saved = checked_features(source, self.task.n_train + self.task.n_test, "a feature array")
+        return saved[np.concatenate([self.train, self.task.n_train + self.test])]
+
+
+def _chosen(count: int, most: int | None, name: str, rng: np.random.Generator) -> np.ndarray:
+    if most is None or count <= whole_number(most, name):
+        return np.arange(count)
+    return np.sort(rng.choice(count, most, replace=False))

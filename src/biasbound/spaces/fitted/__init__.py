@@ -1,0 +1,1 @@
+"""Gaussian processes that stand for architectures, with their scales fitted to the task."""

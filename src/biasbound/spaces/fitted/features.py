@@ -1,0 +1,80 @@
+"""A frozen model's outputs, as the inputs of a space."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from biasbound.spaces.kernel.gram import spans
+from biasbound.support.checks import finite_array
+from biasbound.support.errors import BiasboundError, DataError, ModelError
+from biasbound.support.progress import progress
+
+_BATCH = 64
+
+
+def features_of(model: Callable[[Any], Any], x: np.ndarray) -> np.ndarray:
+    """A row for each point. A module runs in evaluation mode, on its own device, and is unchanged.
+
+    A model with a method `features_of` is given all points at once, so that it can cache them.
+    """
+    if hasattr(model, "features_of"):
+        return model.features_of(x)
+    with _frozen(model), progress("Features", len(x)) as advance:
+        convert, parts = _accepted_form(model, x[:2]), []
+        for rows in spans(len(x), _BATCH):
+            output = model(convert(x[rows]))
+            parts.append(checked_features(output, rows.stop - rows.start, "the model's output"))
+            advance(len(parts[-1]))
+    return np.concatenate(parts)
+
+
+def checked_features(values: Any, points: int, name: str) -> np.ndarray:
+    if isinstance(values, dict | tuple):
+        raise ModelError(f"{name} is a {type(values).__name__}; pick one array of it")
+    features = finite_array(values, name)
+    if features.ndim == 0 or len(features) != points or not features.size:
+        raise DataError(f"{name} has shape {features.shape}, but there are {points:,} points")
+    return features.copy()
+
+
+def _accepted_form(model: Callable[[Any], Any], sample: np.ndarray) -> Callable[[np.ndarray], Any]:
+    """The first that the model takes: a tensor as stored, one of the model's floats, an array."""
+    weights = model.parameters() if isinstance(model, nn.Module) else ()
+    like = next((each for each in weights if each.is_floating_point()), torch.empty(0))
+    forms: list[Callable[[np.ndarray], Any]] = [
+        lambda batch: torch.from_numpy(batch.copy()).to(like.device),
+        lambda batch: torch.from_numpy(batch.copy()).to(like),
+        np.copy,
+    ]
+    failures = []
+    for form in forms:
+        try:
+            model(form(sample))
+        except BiasboundError:
+            raise
+        except (AttributeError, RuntimeError, TypeError, ValueError) as error:
+            failures.append(error)
+        else:
+            return form
+    raise ModelError(
+        f"the feature model fails on a batch of shape {sample.shape}: {failures[1]}"
+    ) from failures[1]
+
+
+@contextmanager
+def _frozen(model: Any) -> Iterator[None]:
+    modes = (
+        {each: each.training for each in model.modules()} if isinstance(model, nn.Module) else {}
+    )
+    try:
+        if modes:
+            model.eval()
+        with torch.no_grad():
+            yield
+    finally:
+        for module, training in modes.items():
+            module.training = training

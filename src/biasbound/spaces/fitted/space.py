@@ -1,0 +1,210 @@
+"""Architectures as hypothesis spaces, with every scale taken from the training points."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from biasbound.spaces.fitted.architectures import (
+    DotProductKernel,
+    RandomConvolution,
+    channels_first,
+    gaussian_kernel,
+)
+from biasbound.spaces.fitted.conditioning import Kernel, check_memory, condition, symmetric_part
+from biasbound.spaces.fitted.evidence import BANDWIDTH_RANGE, fit_evidence, maximise, singular
+from biasbound.spaces.fitted.features import features_of
+from biasbound.spaces.fitted.law import OutputLaw
+from biasbound.spaces.kernel.runtime import checked_task
+from biasbound.support.checks import one_of, positive_number, whole_number
+from biasbound.support.devices import resolve_device
+from biasbound.support.errors import DataError, SettingError
+from biasbound.support.solvers import solver_context
+from biasbound.tasks.files.prepare import standardised
+from biasbound.tasks.task import Task
+
+# The settings that each architecture takes, with their defaults.
+ARCHITECTURES: dict[str, dict[str, Any]] = {
+    "linear": {"bias": 1.0},
+    "rbf": {"bandwidth": None},
+    "mlp": {"depth": 3, "bias": 0.1},
+    "cnn": {"depth": 2, "bias": 0.1, "filters": 128, "seed": 0},
+}
+_BANDWIDTH_POINTS = 1000
+
+
+class FittedSpace:
+    """A Gaussian process with the kernel scale * (k(x, x') + white * [same point]).
+
+    The scale, the white part and any bandwidth maximise the marginal likelihood of the training
+    points. The white part belongs to the hypothesis, so every hypothesis fits those points exactly.
+
+    Args:
+        architecture: Sets k. "linear"; "rbf", the Gaussian kernel; "mlp", fully connected ReLU
+            layers of infinite width; or "cnn", convolution, ReLU and mean pooling before those.
+        features: A frozen model, whose outputs take the place of the inputs: any callable from a
+            batch, as a tensor, to a row for each point.
+        depth: Fully connected ReLU layers. By default 3 for "mlp" and 2 for "cnn".
+        bias: The variance of the first layer's bias, where the inputs' mean squared length is 1.
+            By default 1 for "linear", and else 0.1.
+        bandwidth: Of "rbf". By default it is fitted, on at most 1,000 of the training points.
+        filters: Of "cnn", by default 128. They are random, and stand for infinitely many.
+        seed: Of those filters, by default 0.
+        white: By default it is fitted.
+        standardise: Whether each input gets mean 0 and deviation 1 on the training points. By
+            default a table's columns do, unless `features` or `bandwidth` is given.
+        memory: A budget in bytes on the device; by default, what is free.
+        device: "cpu", "cuda" or, by default, CUDA where there is one.
+    """
+
+    def __init__(
+        self,
+        architecture: str,
+        features: Callable[[Any], Any] | None = None,
+        *,
+        depth: int | None = None,
+        bias: float | None = None,
+        bandwidth: float | None = None,
+        filters: int | None = None,
+        seed: int | None = None,
+        white: float | None = None,
+        standardise: bool | None = None,
+        memory: float | None = None,
+        device: str | torch.device | None = None,
+    ) -> None:
+        self.architecture = one_of(architecture, "architecture", ARCHITECTURES)
+        if features is not None and not callable(features):
+            raise SettingError(
+                f"features must be callable, as a torch module is, not {type(features).__name__}. "
+                "Features that you have computed are the inputs of a Task"
+            )
+        given = {
+            "depth": depth if depth is None else whole_number(depth, "depth", minimum=0),
+            "bias": bias if bias is None else positive_number(bias, "bias", allow_zero=True),
+            "bandwidth": bandwidth
+            if bandwidth is None
+            else positive_number(bandwidth, "bandwidth"),
+            "filters": filters if filters is None else whole_number(filters, "filters"),
+            "seed": seed if seed is None else whole_number(seed, "seed", minimum=0),
+        }
+        self._given = {name: value for name, value in given.items() if value is not None}
+        for name in sorted(self._given.keys() - ARCHITECTURES[architecture].keys()):
+            raise SettingError(f"the {architecture} space has no {name}")
+        self.settings: dict[str, Any] = ARCHITECTURES[architecture] | self._given
+        self.features, self.standardise = features, standardise
+        self.white = white if white is None else positive_number(white, "white", allow_zero=True)
+        self.memory = None if memory is None else positive_number(memory, "memory (in bytes)")
+        self.device = resolve_device(device)
+
+    def __repr__(self) -> str:
+        given = self._given | ({} if self.white is None else {"white": self.white})
+        words = [repr(self.architecture), *(f"{name}={value}" for name, value in given.items())]
+        return f"FittedSpace({', '.join(words + ['features=...'] * bool(self.features))})"
+
+    def loss_law(self, task: Task) -> OutputLaw:
+        """The law of a random hypothesis on the test points: its `accuracy_bits`, and its `bits`.
+
+        Args:
+            task: The training points that the hypotheses fit, and the test points.
+        """
+        task = checked_task(task)
+        check_memory(task.n_train, task.n_test, 0, self.memory, self.device)
+        x_train, x_test, was_standardised = self._inputs(task)
+        centre, units = _centre_and_units(task)
+        rows = _distinct_rows(x_train, task.targets_train)
+        settings = dict(self.settings)
+        with solver_context(self.device):
+            targets = torch.from_numpy((task.targets_train[rows] - centre) / units).to(self.device)
+            free = task.outputs - (task.classes is not None)  # one-hot targets sum to 1
+            x, size = self._points(x_train[rows], x_test)
+            kernel: Kernel
+            if self.architecture == "rbf":
+                bandwidth = settings["bandwidth"] and settings["bandwidth"] / size
+                bandwidth = bandwidth or self._bandwidth(x[: len(rows)], targets, free)
+                kernel, settings["bandwidth"] = gaussian_kernel(x, bandwidth), bandwidth * size
+            else:
+                kernel = DotProductKernel(x, settings["bias"], settings.get("depth", 0))
+            train = symmetric_part(kernel, 0, len(rows), x)
+            evidence = fit_evidence(train.clone(), targets, free, self.white)
+            if math.isnan(evidence.scale):
+                raise singular(evidence.white)
+            mean, covariance = condition(kernel, train, targets, task.n_test, evidence.white)
+        covariance[np.diag_indices(task.n_test)] += evidence.white
+        covariance *= evidence.scale
+        details = {"architecture": self.architecture, **settings, **vars(evidence)}
+        details |= {"standardised": was_standardised, "n_train": len(rows)}
+        mean = centre + units * mean
+        return OutputLaw(task, mean, covariance, units, free, details, self.memory, self.device)
+
+    def _inputs(self, task: Task) -> tuple[np.ndarray, np.ndarray, bool]:
+        train, test = task.x_train, task.x_test
+        if self.features is not None:
+            train, test = (features_of(self.features, x) for x in (train, test))
+        standardise = self.standardise
+        if standardise is None:
+            standardise = (
+                train.ndim <= 2 and self.features is None and "bandwidth" not in self._given
+            )
+        if standardise:
+            train, test = standardised(train, test)
+        return train, test, standardise
+
+    def _points(self, train: np.ndarray, test: np.ndarray) -> tuple[Tensor, float]:
+        """Flat rows in units of the training rows' root mean squared length, and that length."""
+        largest = max(abs(float(train.max())), abs(float(train.min()))) or 1.0
+        convolution = None
+        if self.architecture == "cnn":
+            train, test = channels_first(train), channels_first(test)
+            filters, seed = self.settings["filters"], self.settings["seed"]
+            convolution = RandomConvolution(train.shape[1:], filters, seed)
+        width = convolution.features if convolution else train[0].size
+        check_memory(len(train), len(test), width, self.memory, self.device)
+        x = torch.empty((len(train) + len(test), width), dtype=torch.float64, device=self.device)
+        for part, out in zip((train, test), x.split([len(train), len(test)]), strict=True):
+            if convolution:
+                convolution(part, largest, out)
+            else:
+                out.copy_(torch.from_numpy(part.reshape(len(part), -1) / np.float64(largest)))
+        if self.architecture in ("linear", "rbf"):
+            x -= x[: len(train)].mean(dim=0)
+        size = float(torch.linalg.vector_norm(x[: len(train)])) / math.sqrt(len(train))
+        if not size or (train == train[0]).all():
+            raise DataError("all training points have the same input, so there is nothing to fit")
+        if not max(float(x.max()), -float(x.min())) < 1e100 * size:
+            raise DataError("some test inputs are vastly larger than the training inputs")
+        return x.div_(size), size * largest
+
+    def _bandwidth(self, x: Tensor, targets: Tensor, free: int) -> float:
+        rows = torch.from_numpy(np.random.default_rng(0).permutation(len(x))[:_BANDWIDTH_POINTS])
+        gram, targets = gaussian_kernel(x[rows], 1.0), targets[rows]
+        squared = gram.squared_distances(slice(None), slice(None))
+
+        def score(bandwidth: float) -> float:
+            kernel = gram.kernel(squared / bandwidth**2)
+            return fit_evidence(kernel, targets, free, self.white).log_likelihood
+
+        return maximise(score, BANDWIDTH_RANGE, 6, 0.02)
+
+
+def _centre_and_units(task: Task) -> tuple[np.ndarray, np.ndarray]:
+    if task.classes is not None:  # the same for every class, so that no argmax changes
+        return np.full(task.outputs, 1 / task.outputs), np.ones(task.outputs)
+    targets = task.targets_train
+    if (constant := np.flatnonzero((targets == targets[0]).all(axis=0))).size:
+        raise DataError(f"output {constant[0]} has one value on all training points; leave it out")
+    return targets.mean(axis=0), targets.std(axis=0)
+
+
+def _distinct_rows(x: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """Without stray copies of training points, which would drive the white part to 0.
+
+    Where most rows are repeats, or some repeat has another target, the inputs are discrete. Then
+    all rows stay, since how often they agree is what the white part has to explain.
+    """
+    firsts: dict[bytes, int] = {}
+    first = np.array([firsts.setdefault(row.tobytes(), i) for i, row in enumerate(x)])
+    are_copies = 2 * len(firsts) > len(x) and (targets == targets[first]).all()
+    return np.unique(first) if are_copies else np.arange(len(x))
