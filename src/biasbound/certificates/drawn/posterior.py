@@ -4,6 +4,7 @@ import hashlib
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -54,10 +55,13 @@ class LayerPosterior:
 
     def log_ratio(self, noise: Tensor) -> float:
         """ln(Q(W) / P(W)) for this value of Z, rounded up. It can be negative."""
-        volume = 0.0 if self.basis is None else float(torch.linalg.slogdet(self.basis)[1])
         terms = [self.move(noise).square() / 2, -noise.square() / 2, -self.deviations.log()]
         allowance = RELATIVE * sum(float(term.abs().sum()) for term in terms)
-        return sum(float(term.sum()) for term in terms) - len(noise) * volume + allowance
+        return sum(float(term.sum()) for term in terms) - len(noise) * self._log_volume + allowance
+
+    @cached_property
+    def _log_volume(self) -> float:
+        return 0.0 if self.basis is None else float(torch.linalg.slogdet(self.basis)[1])
 
     def _fault(self) -> str | None:
         if type(self.level) is not int or self.level not in LEVELS:

@@ -3,11 +3,13 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from biasbound.certificates.drawn.adam import CosineAdam
 from biasbound.certificates.drawn.layers import as_matrix
 from biasbound.certificates.drawn.noisy import NoisyLayer, NoisyModel
 from biasbound.certificates.inequality import price_of_complexity
@@ -17,6 +19,7 @@ from biasbound.support.progress import progress
 _BASIS_POINTS = 8000
 _NEW_BASES_AT = (0.1, 0.25, 0.5)  # shares of the steps; a hidden layer's inputs keep changing
 _STEPS_PER_PRICE = 25
+_RATE_SHARES = {"mean": 1.0, "log_deviations": 0.3, "log_scale": 0.2}
 
 
 @dataclass(frozen=True)
@@ -50,54 +53,41 @@ class Training:
         self._quieten()
         self._fit_bases()
         self._find_last()
-        steps, points = self.schedule.steps, len(self.labels)
-        optimiser, rates = self._optimiser()
+        steps, rate, points = self.schedule.steps, self.schedule.learning_rate, len(self.labels)
+        optimisers = [
+            CosineAdam((getattr(layer, name) for layer in self.layers), share * rate, steps)
+            for name, share in _RATE_SHARES.items()
+        ]
         new_bases = {round(share * steps) for share in _NEW_BASES_AT} - {0}
         price = 0.0
         with progress("Training against the bound", steps) as advance:
             for step in range(steps):
                 if step in new_bases:
-                    for layer in self._fit_bases():
-                        optimiser.state.pop(layer.mean, None)
-                        optimiser.state.pop(layer.log_deviations, None)
+                    for layer, optimiser in product(self._fit_bases(), optimisers):
+                        optimiser.forget(layer.mean)
+                        optimiser.forget(layer.log_deviations)
                 done = step / steps
                 loss, error = self._losses(self._batch(), leak=max(0.02, 1 - 2 * done))
                 kl = torch.stack([layer.kl for layer in self.layers]).sum()
                 if step % _STEPS_PER_PRICE == 0:
                     c = (float(kl.detach()) + union) / points
                     price = price_of_complexity(float(error), c)
-                optimiser.zero_grad()
                 (loss * points + price * kl).backward()
-                for group, rate in zip(optimiser.param_groups, rates, strict=True):
-                    group["lr"] = (
-                        rate * min(1, (step + 1) / 10) * (1 + math.cos(math.pi * done)) / 2
-                    )
                 before = [layer.mean.detach().clone() for layer in self.layers]
-                optimiser.step()
+                for optimiser in optimisers:
+                    optimiser.step()
                 with torch.no_grad():
                     for layer, mean in zip(self.layers, before, strict=True):
                         # A direction in which Q is narrow needs small steps.
                         layer.mean.lerp_(mean, 1 - (layer.log_deviations / 2).exp())
                         layer.log_deviations.clamp_(-15, 0)
                 advance(1)
-        learned = (p for group in optimiser.param_groups for p in group["params"])
+        learned = (tensor for optimiser in optimisers for tensor in optimiser.tensors)
         if not all(parameter.isfinite().all() for parameter in learned):
             raise ConvergenceError(
                 "training diverged: lower the learning_rate, and check that the model's outputs "
                 "and gradients are finite"
             )
-
-    def _optimiser(self) -> tuple[torch.optim.Optimizer, list[float]]:
-        groups = [
-            {"params": [getattr(layer, name) for layer in self.layers]}
-            for name in ("mean", "log_deviations", "log_scale")
-        ]
-        rate = self.schedule.learning_rate
-        return torch.optim.Adam(groups, betas=(0.9, 0.99), fused=True), [
-            rate,
-            rate * 0.3,
-            rate * 0.2,
-        ]
 
     def _batch(self) -> np.ndarray:
         points = len(self.labels)
