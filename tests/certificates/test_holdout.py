@@ -18,6 +18,11 @@ def clopper_pearson(errors, delta=0.05):
     return stats.binomtest(errors, 120, alternative="less").proportion_ci(1 - delta).high
 
 
+class Masked(nn.Module):
+    def forward(self, x):
+        return nn.functional.pad(x, (0, 1), value=-1e9)
+
+
 class Estimator:
     def predict(self, x):
         return NAMES[x.to_numpy().argmax(1)].astype(object)
@@ -46,6 +51,15 @@ def test_a_module_runs_in_eval_mode_and_is_left_as_it_was(device):
     assert not model[1].running_mean.any()
 
 
+def test_a_function_whose_predictions_depend_on_the_batch_is_warned_of():
+    with pytest.warns(UserWarning, match="depend on other points"):
+        bb.holdout_bound(lambda x: x - x.mean(0), X, TRUE)
+
+
+def test_large_whole_labels_stay_apart():
+    assert bb.holdout_bound(lambda x: x, np.full(9, 2**53), np.full(9, 2**53 + 1)) == 1
+
+
 @pytest.mark.parametrize("value", [0, np.nan, np.inf])
 def test_ties_and_scores_that_are_not_numbers_are_errors(value):
     assert bb.holdout_bound(lambda x: np.full_like(x, value), X, TRUE) == 1
@@ -60,6 +74,13 @@ def test_ties_and_scores_that_are_not_numbers_are_errors(value):
         (lambda x: x, TRUE[1:], DataError, "each of 120"),
         (lambda x: x[1:], TRUE, ModelError, "each a label"),
         (nn.BatchNorm1d(3, track_running_stats=False), TRUE, ModelError, "other points"),
+        (lambda x: [None] * len(x), ["a", *[None] * 119], DataError, r"y\[1\] is None"),
+        (
+            nn.Sequential(nn.BatchNorm1d(3, track_running_stats=False), Masked()),
+            TRUE,
+            ModelError,
+            "other points",
+        ),
         ("model.pt", TRUE, ModelError, "not a str"),
     ],
 )

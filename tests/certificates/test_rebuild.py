@@ -133,11 +133,31 @@ def test_a_front_that_is_not_the_priors_is_refused(change, cause):
         (lambda m, x: (m.b(x), x), "one tensor"),
         (lambda m, x: m.b(x) if x.sum() > 0 else x, "cannot trace.*train_certified"),
         (lambda m, x: m.b(-x if isinstance(x, torch.Tensor) else x), "tracing cannot see"),
+        (lambda m, x: m.b(x.clamp(max=5) if torch.is_tensor(x) else x), "tracing cannot see"),
+        (lambda m, x: m.b(functional.dropout(x, 0.5, m.training)), "not in eval mode"),
     ],
 )
 def test_what_is_no_relu_chain_is_refused_with_a_next_step(function, cause):
     with pytest.raises(ModelError, match=cause):
-        rebuild(Net(function), None, torch.randn(9, 4), CPU)
+        rebuild(Net(function).train(), None, torch.linspace(0, 5.5, 1200).view(-1, 4), CPU)
+
+
+def test_a_front_that_hides_what_it_learned_is_refused():
+    class Hides(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.unregistered = [nn.Linear(4, 4)]
+
+        def forward(self, x):
+            return self.unregistered[0](x)
+
+    model, x = nn.Sequential(Hides(), nn.Linear(4, 3)), torch.randn(9, 4)
+    prior = copy.deepcopy(model)
+    model[0].unregistered[0].bias.data += 1
+    with pytest.raises(ModelError, match=r"no prior has its model\.0"):
+        rebuild(model, None, x, CPU)
+    with pytest.raises(ModelError, match="something else in the prior"):
+        rebuild(model, prior, x, CPU)
 
 
 def test_a_vacuous_bound_says_why_and_what_to_do(learned):

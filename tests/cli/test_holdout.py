@@ -14,7 +14,7 @@ def table(header, rows):
         (["label,prediction"], ["0,0", "1,1.0", "2,1"], ""),
         ([",y_pred,score,y_true"], ["0,cat,0.5,cat", "1,dog,0.1,dog", "2,,0.2,cat"], ""),
         ([], ["0,0", "1,1", "1,0"], ""),
-        (["label;model"], ["True;1", "False;0,0", "False;1"], ""),
+        (["label;pred"], ["True;1", "False;0,0", "False;1"], ""),
         (["a,b,c"], ["x,x,y", "y,y,x", "NA,NA,x"], "--label a --prediction 2"),
         (["label,pred"], ["1,1", "2,2", "9007199254740992,9007199254740993"], ""),
     ],
@@ -39,9 +39,12 @@ def test_the_printed_bound_is_rounded_up_and_states_its_conditions(command):
     [
         (["label,prediction"], ["1,0.73"], "", "row 2, column 'prediction': '0.73' is a fraction"),
         (["label,prediction"], ["1,1", ",1"], "", "row 3, column 'label': the label is missing"),
+        (["label,correct"], ["1,1"], "", "with --prediction"),
+        (["label,pred"], ["01,1", "1,01"], "", "the same number"),
+        ([], ["cat,dog", "dog,dog"], "--label 1 --prediction 2 --header", "--no-header"),
         (["label,a,b"], ["1,1,1"], "", "with --prediction"),
         (["label,a"], ["1,1"], "--prediction label", "same column"),
-        (["label,a"], ["1,1"], "--delta 5", "below 1"),
+        (["label,a"], ["1,1"], "--prediction a --delta 5", "below 1"),
     ],
 )
 def test_bad_input_exits_2_and_names_the_cause(command, header, rows, options, cause):

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from biasbound.certificates.network import class_gaps
 from biasbound.support.checks import as_array, finite_array
 from biasbound.support.errors import DataError, ModelError
+from biasbound.support.progress import progress
 
 Rows = slice | np.ndarray
 
@@ -151,7 +152,40 @@ def agree(first: Tensor, second: Tensor) -> bool:
         return torch.equal(first, second)
     precision = max(torch.finfo(values.dtype).eps for values in (first, second)) ** 0.5
     size = float(first.nan_to_num(0, 0, 0).abs().max())
-    return torch.allclose(first.double(), second.double(), 0, precision * size, equal_nan=True)
+    first, second = first.double(), second.double()
+    if not torch.allclose(first, second, 0, precision * size, equal_nan=True):
+        return False
+    if first.ndim != 2 or first.shape[1] < 2:
+        return True
+    # One huge value, such as a masked logit, must not hide a change in the two that decide.
+    leaders, places = first.topk(2)
+    typical = (leaders[:, 0] - leaders[:, 1]).nanmedian()
+    changes = (second.gather(1, places) - leaders).abs().sum(1)
+    changes += second.amax(1) - second.gather(1, places).amax(1)
+    return not (changes > precision * (leaders.abs().sum(1) + typical)).any()
+
+
+@torch.no_grad()
+def fixed_outputs(model: nn.Module, inputs: Inputs, label: str) -> Tensor:
+    """`outputs_of` a copy in eval mode, refusing a model that is seen to learn as it runs."""
+    tested = eval_copy(model).to(inputs.device)
+    with progress(label, len(inputs)) as advance:
+        outputs = outputs_of(tested, inputs, advance)
+    require_fixed_function(tested, inputs)
+    if name := first_difference(state_of(model), state_of(tested)):
+        raise ModelError(
+            f"running the model in eval mode changed its {name}, which thereby learned from the "
+            "points at no cost in the bound. Freeze it, as by turning off an observer or max_norm"
+        )
+    fresh = eval_copy(model).to(inputs.device)
+    rows = np.arange(min(_PROBED_POINTS, len(inputs)))
+    run(fresh, inputs[np.full_like(rows, len(inputs) - 1)])
+    if not all(agree(outputs[rows], run(each, inputs[rows]).cpu()) for each in (fresh, tested)):
+        raise ModelError(
+            "the model's output for a point depends on the points that it has met before, so it "
+            "is not one fixed classifier"
+        )
+    return outputs
 
 
 @torch.no_grad()

@@ -1,7 +1,8 @@
 """The exact binomial bound on the test error of any predictor, from points that it never saw."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import math
+import warnings
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from biasbound.certificates.classifier import Inputs
 from biasbound.certificates.inequality import binomial_bound, check_delta
 from biasbound.certificates.network import ReluNetwork
 from biasbound.certificates.sample import class_indices
-from biasbound.support.checks import as_array, finite_array, whole_number
+from biasbound.support.checks import as_array, whole_number
 from biasbound.support.errors import DataError, ModelError
 from biasbound.support.progress import progress
 
@@ -27,7 +28,7 @@ def holdout_bound(
     distribution, which played no part in training, tuning or stopping the model.
 
     Args:
-        model: A torch module, which is run in eval mode on its own device; an object with a
+        model: A torch module, of which a copy runs in eval mode; an object with a
             `predict` method; or a function of a batch. It gives each point a label, or a score
             for each class. A tie for the highest score is an error.
         x: The inputs, as the model takes them.
@@ -48,46 +49,53 @@ def holdout_bound(
         raise DataError(
             f"y has the shape {labels.shape}; it needs one label for each of {points} points"
         )
-    with progress("Predicting", points) as advance:
-        predictions = _predictions(model, x, points, batch_size, advance)
-    return binomial_bound(_count_errors(predictions, labels), points, delta)
-
-
-def _predictions(
-    model: Any, x: Any, points: int, batch_size: int, advance: Callable[[float], None]
-) -> np.ndarray:
     if isinstance(model, ReluNetwork):
         model = nn.Sequential(nn.Flatten(), model.to_sequential())
     if isinstance(model, nn.Module):
-        inputs = Inputs(x, model, batch_size)
-        with _in_eval_mode(model):
-            classifier.require_fixed_function(model, inputs)
-            return as_array(classifier.outputs_of(model, inputs, advance), "the predictions")
-    if hasattr(model, "predict"):
-        return as_array(model.predict(x), "the predictions")
-    if not callable(model):
+        outputs = classifier.fixed_outputs(model, Inputs(x, model, batch_size), "Predicting")
+        predictions = as_array(outputs, "the predictions")
+    else:
+        predictions = _predictions(model, x, points, batch_size)
+    return binomial_bound(_count_errors(predictions, labels), points, delta)
+
+
+@torch.no_grad()
+def _predictions(model: Any, x: Any, points: int, batch_size: int) -> np.ndarray:
+    if not callable(function := getattr(model, "predict", model)):
         raise ModelError(
             "the model must be a torch module, a function, or an object with a predict method, "
             f"not a {type(model).__name__}"
         )
-    parts = []
-    for start in range(0, points, batch_size):
-        with torch.no_grad():
-            batch = model(getattr(x, "iloc", x)[start : start + batch_size])
-        parts.append(np.atleast_1d(as_array(batch, "the predictions")).copy())
-        advance(min(batch_size, points - start))
-    return np.concatenate(parts)
+
+    def predict(batch: Any) -> np.ndarray:
+        return np.atleast_1d(as_array(function(batch), "the predictions")).copy()
+
+    rows = getattr(x, "iloc", x)
+    if function is not model:  # a predict method makes its own batches
+        predictions = predict(x)
+    else:
+        parts = []
+        with progress("Predicting", points) as advance:
+            for start in range(0, points, batch_size):
+                parts.append(predict(rows[start : start + batch_size]))
+                advance(min(batch_size, points - start))
+        predictions = np.concatenate(parts)
+    for row in (0, points - 1) if len(predictions) == points else ():
+        alone = predict([x[row]] * 2 if isinstance(x, list | tuple) else rows[[row, row]])
+        if len(alone) == 2 and not _same(predictions[[row, row]], alone):
+            warnings.warn(
+                "the prediction for a point changed when it was asked for again, alone. The bound "
+                "is void if predictions depend on other points, as with BatchNorm in training mode",
+                stacklevel=4,
+            )
+            break
+    return predictions
 
 
-@contextmanager
-def _in_eval_mode(model: nn.Module) -> Iterator[None]:
-    modes = [(module, module.training) for module in model.modules()]
-    model.eval()
-    try:
-        yield
-    finally:
-        for module, mode in modes:
-            module.training = mode
+def _same(first: np.ndarray, second: np.ndarray) -> bool:
+    if first.dtype.kind == second.dtype.kind == "f":
+        return classifier.agree(*(torch.tensor(each).float() for each in (first, second)))
+    return np.array_equal(first, second)
 
 
 def _count_errors(predictions: np.ndarray, labels: np.ndarray) -> int:
@@ -100,18 +108,24 @@ def _count_errors(predictions: np.ndarray, labels: np.ndarray) -> int:
     if predictions.ndim == 2:
         indices = torch.from_numpy(class_indices(labels, *predictions.shape))
         return classifier.count_errors(torch.tensor(predictions.astype(np.float64)), indices)
-    if _is_text(predictions) != _is_text(labels):
+    # Python's own numbers compare exactly, whatever their types and sizes.
+    true, guessed = labels.tolist(), predictions.tolist()
+    is_text = isinstance(true[0], str | bytes)
+    for row, label in enumerate(true):
+        if not (isinstance(label, str | bytes) if is_text else _is_whole(label)):
+            raise DataError(f"y[{row}] is {label!r}; labels must all be text, or all whole numbers")
+    if is_text != any(isinstance(guess, str | bytes) for guess in guessed):
         raise DataError("one of y and the predictions holds text, and the other numbers")
-    if not _is_text(labels):
-        labels, predictions = finite_array(labels, "y"), predictions.astype(np.float64)
-        if (labels % 1).any() or (np.nan_to_num(predictions, posinf=0, neginf=0) % 1).any():
-            raise DataError(
-                "y or the predictions are fractions, not classes. Turn a probability or a single "
-                "logit into a label, with a threshold that was fixed beforehand"
-            )
-    return int((predictions != labels).sum())
+    if any(isinstance(g, float) and math.isfinite(g) and not _is_whole(g) for g in guessed):
+        raise DataError(
+            "the predictions are fractions, not classes. Turn a probability or a single logit into "
+            "a label, with a threshold that was fixed beforehand"
+        )
+    pairs = zip(true, guessed, strict=True)
+    return sum(
+        not (isinstance(guess, str | bytes | Real) and guess == label) for label, guess in pairs
+    )
 
 
-def _is_text(values: np.ndarray) -> bool:
-    is_mixed = values.dtype.kind == "O" and any(isinstance(value, str) for value in values)
-    return is_mixed or values.dtype.kind in "UST"
+def _is_whole(value: Any) -> bool:
+    return isinstance(value, Real) and math.isfinite(value) and value % 1 == 0

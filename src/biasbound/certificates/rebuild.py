@@ -3,9 +3,9 @@
 from typing import Any, NamedTuple
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
-from biasbound.certificates import classifier
+from biasbound.certificates import classifier, tracing
 from biasbound.certificates.chain import NEXT_STEPS, Chain, read_chain, refuse_training_mode
 from biasbound.certificates.classifier import Inputs, agree, eval_copy, state_of
 from biasbound.certificates.network import ReluNetwork
@@ -47,15 +47,16 @@ def rebuild(model: Model, prior: Model | None, x: Any, device: torch.device) -> 
         return Rebuilt(network, centre, x)
 
     assert isinstance(model, nn.Module)
-    model = eval_copy(model).to(device)
-    inputs = Inputs(x, model, _BATCH_SIZE)
+    as_passed = eval_copy(model).to(device)
+    for copied, module in zip(as_passed.modules(), model.modules(), strict=True):
+        copied.training = module.training
+    inputs = Inputs(x, as_passed, _BATCH_SIZE)
     if chain.front:
-        _require_frozen(chain, prior_front, inputs)
-        with progress("Running the frozen layers", len(inputs)) as advance:
-            x = classifier.outputs_of(chain.front, inputs, advance)
+        front = _frozen_front(chain, prior_front)
+        x = classifier.fixed_outputs(front, inputs, "Running the frozen layers")
     else:
         inputs.x = x = _rows(inputs.x, network)
-    _require_same_outputs(model, inputs, network, chain, x)
+    _require_same_outputs(as_passed, inputs, network, chain, x)
     return Rebuilt(network, centre, x)
 
 
@@ -69,26 +70,22 @@ def read_model(model: Model) -> tuple[ReluNetwork, Chain | None]:
     return ReluNetwork.from_sequential(chain.layers), chain
 
 
-@torch.no_grad()
-def _require_frozen(chain: Chain, prior_front: nn.Module | None, inputs: Inputs) -> None:
+def _frozen_front(chain: Chain, prior_front: nn.Module | None) -> nn.Module:
+    """The prior's if it has one, since the model's may keep what it learned out of sight."""
     assert chain.front is not None
-    front, fault = chain.front.to(inputs.device), None
-    if prior_front is None:
-        if state := state_of(front):
-            fault = f"no prior has its {next(iter(state))}"
-    elif name := classifier.first_difference(state_of(front), state_of(prior_front)):
-        fault = f"{name} differs from the prior's"
-    else:
-        fronts = front, prior_front.to(inputs.device)
-        if not agree(*(classifier.run(each, inputs[:32]) for each in fronts)):
-            fault = "it computes something else in the prior"
+    fault = None
+    if prior_front is not None:
+        if name := classifier.first_difference(state_of(chain.front), state_of(prior_front)):
+            fault = f"{name} differs from the prior's"
+    elif unknown := [*state_of(chain.front), *tracing.opaque_steps(chain.front)]:
+        fault = f"no prior has its {unknown[0]}"
     if fault:
         raise ModelError(
             f"the part of the model up to {chain.front_end} is not a chain of Linear and ReLU "
             f"layers, so it must be frozen and equal to the prior's, but {fault}. Buffers count "
             f"too: keep a frozen BatchNorm in eval mode while training. {NEXT_STEPS}"
         )
-    classifier.require_fixed_function(front, inputs)
+    return chain.front if prior_front is None else prior_front
 
 
 def _rows(x: Any, network: ReluNetwork) -> Any:
@@ -105,11 +102,16 @@ def _require_same_outputs(
     model: nn.Module, inputs: Inputs, network: ReluNetwork, chain: Chain, x: Any
 ) -> None:
     """Tracing can miss what a forward method does, so the model itself has the last word."""
-    batch = next(inputs.batches())
-    rows: Tensor = _rows(Inputs(x, nn.Identity(), _BATCH_SIZE)[: len(batch)], network)
-    expected = classifier.run(model, batch if chain.front else batch.to(inputs.dtype)).cpu()
-    if not agree(expected, chain.finish(network.pre_activations(rows)[-1].cpu())):
-        raise ModelError(
-            "the ReLU network that was traced from the model does not give the model's outputs, "
-            f"so its forward pass does something that tracing cannot see. {NEXT_STEPS}"
-        )
+    features = Inputs(x, nn.Identity(), _BATCH_SIZE)
+    with progress("Checking the rebuilt network", len(inputs)) as advance:
+        for batch, rows in zip(inputs.batches(), features.batches(), strict=True):
+            rebuilt = chain.finish(network.pre_activations(_rows(rows, network))[-1])
+            if not agree(
+                classifier.run(model, batch if chain.front else batch.to(inputs.dtype)), rebuilt
+            ):
+                raise ModelError(
+                    "the network that was rebuilt from the model does not give the model's "
+                    "outputs. The model is not in eval mode, its front computes something else in "
+                    f"the prior, or it does something that tracing cannot see. {NEXT_STEPS}"
+                )
+            advance(len(batch))

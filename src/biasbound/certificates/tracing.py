@@ -42,6 +42,14 @@ def trace(
     return fx.GraphModule(holder, graph)
 
 
+def opaque_steps(traced: fx.GraphModule) -> list[str]:
+    """The paths of the layers that are not torch's own, and were not looked into."""
+    paths = [str(node.target) for node in traced.graph.nodes if node.op == "call_module"]
+    return [
+        path for path in paths if not fx.Tracer().is_leaf_module(traced.get_submodule(path), "")
+    ]
+
+
 def up_to(traced: fx.GraphModule, cut: fx.Node) -> fx.GraphModule:
     """The part that computes `cut` from the model's input."""
     nodes = list(traced.graph.nodes)

@@ -109,7 +109,7 @@ def test_a_resnets_frozen_body_runs_on_each_point_twice_only(device):
     prior.fc = nn.Linear(16, 2)
     prior.conv1.register_forward_hook(lambda _, __, output: seen.append(len(output)))
     certified(prior, lambda n, seed: points(n, (3, 8, 8), seed), 0.35, device)
-    assert sum(seen) < 2 * 800 + 900 + 1000  # the probes, and the checks in `certified`
+    assert sum(seen) < 2 * 800 + 1000 + 1000  # the probes, and the checks in `certified`
 
 
 def test_a_start_that_saw_the_sample_gives_weights_but_no_buffers():
@@ -170,6 +170,10 @@ class Calls(nn.Module):
         return self.function(self, self.linear(x))
 
 
+def centred_on_the_first_batch(model, outputs):
+    return outputs - vars(model).setdefault("centre", outputs.detach().mean(0))
+
+
 X, Y = points(40, (3,))
 
 
@@ -179,6 +183,8 @@ X, Y = points(40, (3,))
         ({"prior": Calls(lambda _, h: nn.functional.dropout(h))}, ModelError, "different outputs"),
         ({"prior": Calls(lambda _, h: h - h.mean(0))}, ModelError, "other points of its batch"),
         ({"prior": Calls(lambda m, h: (m.count.add_(1), h)[1])}, ModelError, "changed its count"),
+        ({"prior": Calls(centred_on_the_first_batch)}, ModelError, "has met before"),
+        (dict.fromkeys(["prior", "start"], nn.Linear(3, 2)), ModelError, "deepcopy"),
         ({"prior": Calls(lambda _, h: (h, h))}, ModelError, "gives tuple"),
         ({"prior": nn.Linear(3, 1)}, ModelError, "single logit"),
         ({"prior": nn.Linear(4, 2)}, ModelError, r"fails on a batch of x, of shape \(8, 3\)"),
@@ -204,7 +210,13 @@ def trained():
     torch.manual_seed(0)
     prior = nn.Sequential(nn.Linear(3, 4), nn.BatchNorm1d(4), nn.ReLU(), nn.Linear(4, 2))
     x, y = points(300, (3,))
-    return prior, x, y, bb.train_certified(prior, x, y, choices=3, **QUICK)
+    return prior, x, y, bb.train_certified(prior, x, y, delta=0.02, choices=3, **QUICK)
+
+
+def test_the_callers_confidence_and_choices_reach_the_bound(trained):
+    certificate = trained[3][1]
+    union = np.log(2 * 1024**4 * QUICK["draws"] * 3 * 300**0.5 / 0.02)
+    assert certificate.complexity == pytest.approx((certificate.log_ratio + union) / 300)
 
 
 def test_a_reader_gets_the_same_model_and_bound(trained, tmp_path, device):
@@ -232,6 +244,7 @@ def test_a_reader_gets_the_same_model_and_bound(trained, tmp_path, device):
         ("posterior", "0.deviations", lambda t: 2 * t, "not the draw"),
         ("posterior", "0.basis", lambda t: 2 * t, "not orthogonal"),
         ("certificate", "bound", lambda bound: bound - 1e-4, "this sample gives"),
+        ("certificate", "log_ratio", lambda ratio: ratio / 2, "this sample gives"),
         ("certificate", "errors", lambda _: 0, "this sample gives"),
         ("certificate", "choices", lambda _: 1, "this sample gives"),
         ("certificate", "seed", lambda _: 1, "not the draw"),

@@ -41,6 +41,10 @@ class _Stored:
     """What is read back from `DrawnCertificate.to_record`."""
 
     bound: float
+    sample_error: float
+    log_ratio: float
+    complexity: float
+    vacuous: bool
     delta: float
     points: int
     errors: int
@@ -124,14 +128,16 @@ def recheck(
         *(delta, stored.points, int((margins <= 0).sum()), classes, ratios, choices),
         *(stored.draws, stored.draw, stored.seed, posterior),
     )
-    sure_errors = int((margins <= -_NEAR_TIE * outputs.abs().amax(1).nan_to_num(0, 0)).sum())
+    sure_errors = int((margins <= -_NEAR_TIE * outputs.amax(1).abs().nan_to_num(0, 0)).sum())
     claimed = replace(found, errors=stored.errors)
-    if not sure_errors <= stored.errors <= stored.points or not (
-        math.isclose(claimed.bound, stored.bound, rel_tol=1e-8)
-    ):
+    follows = sure_errors <= stored.errors <= stored.points and all(
+        math.isclose(getattr(claimed, term), getattr(stored, term), rel_tol=1e-8, abs_tol=1e-9)
+        for term in ("bound", "sample_error", "log_ratio", "complexity", "vacuous")
+    )
+    if not follows:
         raise ArtifactError(
             f"{folder} states {stored.errors:,} errors and the bound {stored.bound:.6g}, but this "
-            f"sample gives {found.errors:,} errors and the bound {found.bound:.6g}"
+            f"sample gives {found.errors:,} errors and these terms:\n{found}"
         )
     return cast(Module, model), found
 

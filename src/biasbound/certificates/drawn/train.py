@@ -20,6 +20,7 @@ from biasbound.certificates.drawn.posterior import Draw, Draws, LayerPosterior
 from biasbound.certificates.drawn.training import Schedule, Training
 from biasbound.certificates.inequality import check_delta, check_points, complexity
 from biasbound.certificates.sample import class_indices
+from biasbound.certificates.sequential import refuse_shared_parameters
 from biasbound.support.checks import positive_number, whole_number
 from biasbound.support.devices import resolve_device
 from biasbound.support.errors import DataError, ModelError
@@ -82,7 +83,7 @@ def train_certified(
     with plain_arithmetic(device := resolve_device(device)):
         working = eval_copy(prior, "prior").to(device)
         settings = setting_count(len(trainable_layers(working)), draws, choices)
-        starting = None if start is None else _starting_weights(start, working)
+        starting = None if start is None else _starting_weights(start, prior)
         inputs, labels, classes = checked_sample(working, x, y, batch_size)
         points = len(labels)
         steps = steps or max(_LEAST_STEPS, math.ceil(_EPOCHS * points / batch_size))
@@ -139,20 +140,7 @@ def drawn_model(
     """A fresh copy of the prior with these weights, and its outputs on the sample."""
     model = eval_copy(prior, "prior")
     assign(model, weights)
-    tested = eval_copy(model).to(inputs.device)
-    with progress("Counting errors", len(inputs)) as advance:
-        outputs = outputs_of(tested, inputs, advance)
-    classifier.require_fixed_function(tested, inputs)
-    if name := classifier.first_difference(state_of(model), state_of(tested)):
-        raise ModelError(
-            f"running the model in eval mode changed its {name}, which thereby learned from the "
-            "sample at no cost in the bound. Freeze it, as by turning off an observer or max_norm"
-        )
-    with torch.no_grad():
-        again = classifier.run(tested, inputs[: inputs.batch_size]).cpu()
-    if not classifier.agree(outputs[: len(again)], again):
-        raise ModelError("the model's outputs changed as it ran, so it is not one fixed classifier")
-    return model, outputs
+    return model, classifier.fixed_outputs(model, inputs, "Counting errors")
 
 
 def _fit(
@@ -195,13 +183,19 @@ def _recurrent_gradients(model: nn.Module) -> Iterator[None]:
 
 def _starting_weights(start: nn.Module, prior: nn.Module) -> dict[str, Tensor]:
     given, wanted = state_of(eval_copy(start, "start")), state_of(prior)
+    refuse_shared_parameters(start, prior)
     trainable = [name for names in trainable_layers(prior) for name in names]
     for name in trainable:
         if name not in given or given[name].shape != wanted[name].shape:
             raise ModelError(f"start has no {name} of the prior's shape {[*wanted[name].shape]}")
         if not given[name].isfinite().all():
             raise ModelError(f"{name} of start has values that are not finite")
-    if other := classifier.first_difference(wanted, given | {n: wanted[n] for n in trainable}):
+    if all(torch.equal(given[name].cpu(), wanted[name].cpu()) for name in trainable):
+        warnings.warn(
+            "start equals the prior, so the bound holds only if start never saw the sample",
+            stacklevel=3,
+        )
+    elif other := classifier.first_difference(wanted, given | {n: wanted[n] for n in trainable}):
         warnings.warn(
             f"start differs from the prior in {other}, which is frozen or a buffer. The prior's "
             "values are kept, as those of start may have learned from the sample",

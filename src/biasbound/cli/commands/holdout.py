@@ -15,6 +15,7 @@ ASSUMPTIONS = (
     "The rows are an i.i.d. sample of the test distribution: not augmented, repeated, or "
     "filtered by how the model does on them.",
     "They played no part in training, tuning or stopping the model, or in scaling its inputs.",
+    "Each prediction depends on its own point alone, not on the others or on their order.",
     "If you report the best of several models on these rows, --choices counts them.",
 )
 

@@ -1,5 +1,6 @@
 """A table of true and predicted classes, as any framework can write one."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -41,6 +42,19 @@ def read_predictions(
         _classes(table, column, texts, cells.rows)
         for column, texts in zip(columns, cells.texts, strict=True)
     )
+    if mistaken := {column.name for column in columns if column.name} & {*labels, *guesses}:
+        raise DataError(
+            f"{table.name}: {shown(min(mistaken))} is both a column's name and a class. If the "
+            "first row is a point, pass --no-header; if not, rename the column"
+        )
+    spellings: dict[object, str] = {}
+    for cell, name in dict(zip(cells.texts[0], labels, strict=True)).items():
+        text = re.sub(r"[.,]0*$", "", normal_label(cell)).lower()
+        if spellings.setdefault(name, text) != text:
+            raise DataError(
+                f"{table.name}: the labels {shown(spellings[name])} and {shown(cell)} are the same "
+                "number. Write them one way, or as words if they are two classes"
+            )
     if "" in labels:
         where = table.where(cells.rows[labels.index("")], columns[0])
         raise DataError(f"{where}: the label is missing. Fill it in")
@@ -64,13 +78,10 @@ def _columns(table: Table, given: dict[str, str | None]) -> list[Column]:
         found[option] = (
             usual if name is None else [find_column(table.columns, name, option, table.name)]
         )
-    # Of two columns, it does not matter which is which.
-    others = [column for column in table.columns if column not in table.layout.index]
-    if len(others) == 2:
+    if len(table.columns) == 2 and not table.layout.has_header:  # either order gives one count
         for option, columns in found.items():
-            if not columns:
-                taken = [column for each in found.values() for column in each]
-                found[option] = [column for column in others if column not in taken][:1]
+            taken = [column for each in found.values() for column in each]
+            found[option] = columns or [each for each in table.columns if each not in taken][:1]
     for option, columns in found.items():
         if len(columns) != 1:
             raise SettingError(
