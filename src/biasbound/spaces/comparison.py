@@ -117,14 +117,17 @@ def accuracy_curve(law: OutputLaw, seed: int, top: float = 1.0) -> list[Estimate
     return [estimate for estimate in estimates if not _has_collapsed(estimate)]
 
 
-def filter_error(space: Any, task: Task, first: Estimate, seed: int) -> float | None:
-    """The deviation of the bits over draws of the filters, of which `first` is one."""
+def filter_error(
+    space: Any, task: Task, first: Estimate, details: Mapping[str, Any], seed: int
+) -> float | None:
+    """The deviation of the bits over draws of the filters. All take the first's white part."""
     if not isinstance(space, FittedSpace) or "filters" not in space.settings:
         return None
     bits = [first.bits]
     for draw in range(1, _FILTER_DRAWS):
         other = copy.copy(space)
         other.settings = space.settings | {"seed": space.settings["seed"] + draw}
+        other.white = details["white"]
         bits.append(_rough_bits(other, task, first.target, seed))
     return float(np.std(bits, ddof=1)) if np.isfinite(bits).all() else None
 
@@ -145,7 +148,7 @@ def _measured(
         top = 1.0 if law.is_classification else min(highest, 0.999)
         result.curve = accuracy_curve(law, seed, top)
     del law  # its matrices need not stay while the filters are drawn again
-    result.filter_error = filter_error(space, task, estimate, seed)
+    result.filter_error = filter_error(space, task, estimate, result.details, seed)
     return result
 
 

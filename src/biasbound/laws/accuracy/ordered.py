@@ -1,4 +1,4 @@
-"""Gaussian outputs as mean + factor @ noise, with the hardest test point first."""
+"""Gaussian outputs as mean + factor @ noise, with the easy test points last."""
 
 import numpy as np
 import torch
@@ -10,6 +10,7 @@ from biasbound.support.errors import DataError
 _JITTERS = (0.0, 1e-12, 1e-10, 1e-8, 1e-6, 1e-5)
 # A point keeps at least this share of its deviation, or it counts as fixed by the earlier ones.
 _SMALLEST_DEVIATION = 1e-3
+_EASY = 0.01  # the chance of an error under which a point comes late
 _LARGEST_GAP = 1e12  # deviations; the square of more would overflow the filter's float32 table
 
 
@@ -22,6 +23,7 @@ class OrderedOutputs:
         factor: The Cholesky factor of the correlations, in float32 on the device.
         deviations: Its diagonal: a point's deviation, given the earlier points.
         varies: Where that is more than rounding.
+        correlation: The root mean square of those between points.
         log_right: The ln chance that each point is right, taken alone.
     """
 
@@ -35,13 +37,16 @@ class OrderedOutputs:
         self.mean = (relative / scales[rows, None]).clip(-_LARGEST_GAP, _LARGEST_GAP)
         self.labels = labels[rows]
         log_right, _ = log_chance_right(self.gaps(self.mean))
+        # At random within the two groups, so that points which pull opposite ways alternate.
         shuffled = np.random.default_rng(0).permutation(len(rows))
-        order = shuffled[np.argsort(log_right[shuffled] > -0.01, kind="stable")]
+        order = shuffled[np.argsort(log_right[shuffled] > -_EASY, kind="stable")]
         rows, self.log_right = rows[order], log_right[order]
         self.mean, self.labels = self.mean[order], self.labels[order]
         correlation = torch.from_numpy(covariance[np.ix_(rows, rows)]).to(device, torch.float64)
         ordered_scales = torch.from_numpy(scales[rows]).to(device)
         factor, jitter = _cholesky(correlation.div_(ordered_scales).div_(ordered_scales[:, None]))
+        off_diagonal = float(torch.linalg.vector_norm(correlation.fill_diagonal_(0)))
+        self.correlation = off_diagonal / max(len(rows), 1)
         del correlation
         self.factor = single_precision(factor).contiguous()
         self.deviations = self.factor.diagonal().double().cpu().numpy()

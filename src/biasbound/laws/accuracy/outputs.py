@@ -26,6 +26,8 @@ _VALUES_IN_A_REPEAT = 1.28e7  # points x classes x particles, which sets the def
 _BATCH_BYTES = 2**29
 _BATCH_WIDTH = 16_384  # classes x particles: wider arrays fall out of the cache
 _WIDE_SPREAD = 6.0  # bits
+# With weaker correlations, and more noise of its own at every point, no pilot is needed.
+_WEAK, _OWN_NOISE = 0.03, 0.1
 _PILOT = 4, 32  # repeats and particles
 
 
@@ -167,7 +169,11 @@ def _best_guide(
     outputs: OrderedOutputs, errors: int, particles: int, batch: int, rng: np.random.Generator
 ) -> Guide:
     """The likeliest path's or none, by pilot runs: a poor guide nearly always finds too little."""
-    candidates = [Guide(outputs, errors, path) for path in (likeliest_path(outputs, errors), None)]
+    path = likeliest_path(outputs, errors)
+    candidates = [Guide(outputs, errors, path)]
+    if path.is_settled and outputs.correlation < _WEAK and outputs.deviations.min() > _OWN_NOISE:
+        return candidates[0]
+    candidates.append(Guide(outputs, errors, None))
 
     def found(guide: Guide) -> float:
         pilot = Filter(outputs, guide, min(_PILOT[0], batch), particles, rng)

@@ -102,7 +102,7 @@ class Filter:
     def _resample(self) -> list[tuple[slice, np.ndarray]]:
         """Systematically, in each repeat whose effective sample size has halved."""
         particles, log_weights = self.shape[1], self.log_weights.reshape(self.shape)
-        largest = np.nan_to_num(log_weights.max(axis=1), neginf=0)
+        largest = np.maximum(log_weights.max(axis=1), -1e300)  # finite where all have died
         weights = np.exp(log_weights - largest[:, None])
         totals, found = weights.sum(axis=1), []
         for repeat in np.flatnonzero(totals**2 < particles / 2 * np.square(weights).sum(axis=1)):

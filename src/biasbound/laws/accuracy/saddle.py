@@ -40,6 +40,10 @@ class Path:
     ascent: np.ndarray
 
     @property
+    def is_settled(self) -> bool:
+        return bool(np.square(self.ascent).sum() < _SETTLED)
+
+    @property
     def curvature(self) -> np.ndarray:
         """Of each point's ln weight, negated, as if it had one rival. From 0 to 1."""
         margin = ndtri_exp(self.log_right).clip(-100, None)
@@ -78,7 +82,7 @@ class _Saddle:
         best, length = self._trial(self.start), 1.0
         moves: list[tuple[np.ndarray, np.ndarray]] = []
         for _ in range(_MOST_STEPS):
-            if np.square(best.ascent).sum() < _SETTLED or length < 1e-12:
+            if best.is_settled or length < 1e-12:
                 break
             trial = self._trial(best.centres + length * _quasi_newton(best.ascent, moves))
             if not trial.value > best.value:

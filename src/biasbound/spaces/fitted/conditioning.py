@@ -1,6 +1,7 @@
 """A Gaussian process, conditioned on its training points, with dense matrices in float64."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -14,6 +15,15 @@ from biasbound.support.solvers import memory_budget
 # Gives the part of the kernel matrix at these rows and columns. Training points come first.
 Kernel = Callable[[slice, slice], Tensor]
 _TILE = 512
+
+
+class Posterior(NamedTuple):
+    """`squares` and `variances` are each training point's surprise, given the earlier ones."""
+
+    mean: np.ndarray
+    covariance: np.ndarray
+    squares: np.ndarray
+    variances: np.ndarray
 
 
 def check_memory(
@@ -46,8 +56,8 @@ def symmetric_part(kernel: Kernel, start: int, stop: int, like: Tensor) -> Tenso
 
 def condition(
     kernel: Kernel, train: Tensor, targets: Tensor, n_test: int, noise: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """The mean and covariance of the test outputs.
+) -> Posterior:
+    """The law of the test outputs.
 
     Args:
         kernel: Of the training points, followed by the test points.
@@ -59,19 +69,22 @@ def condition(
     n_train = len(train)
     train.diagonal().add_(noise)
     factor, failed = torch.linalg.cholesky_ex(train)
-    if failed:
+    if failed or factor.diagonal().min() ** 2 < 1e-14 * train.diagonal().max():
         raise ConvergenceError(
-            f"the kernel matrix is singular with {noise:g} on its diagonal; raise noise or white"
+            f"the kernel matrix is singular with {noise:g} on its diagonal; raise white or noise"
         )
     whitened = train.new_empty((n_test, n_train))
     for rows in spans(n_test, _TILE):
         cross = kernel(slice(n_train + rows.start, n_train + rows.stop), slice(0, n_train))
         whitened[rows] = torch.linalg.solve_triangular(factor, cross.T, upper=False).T
-    mean = whitened @ torch.linalg.solve_triangular(factor, targets, upper=False)
+    solved = torch.linalg.solve_triangular(factor, targets, upper=False)
+    variances = factor.diagonal().square()
     del factor
 
     def unexplained(rows: slice, columns: slice) -> Tensor:
         shifted = (slice(n_train + part.start, n_train + part.stop) for part in (rows, columns))
         return kernel(*shifted).addmm_(whitened[rows], whitened[columns].T, alpha=-1)
 
-    return mean.cpu().numpy(), symmetric_part(unexplained, 0, n_test, train).cpu().numpy()
+    covariance = symmetric_part(unexplained, 0, n_test, train)
+    parts = whitened @ solved, covariance, solved.square().sum(dim=1) * variances, variances
+    return Posterior(*(part.cpu().numpy() for part in parts))

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from scipy.optimize import minimize_scalar
 from torch import Tensor
 
 from biasbound.spaces.kernel.spectrum import Spectrum
-from biasbound.support.errors import ConvergenceError
 
 # As shares of the kernel's mean diagonal. The least is well above float64's rounding.
 WHITE_RANGE = 1e-8, 1e4
@@ -19,47 +19,44 @@ BANDWIDTH_RANGE = 1 / 16, 64
 
 @dataclass(frozen=True)
 class Evidence:
-    """The best scale and white part, and there the ln likelihood for each target value."""
+    """The best scale for a white part, and there the ln likelihood for each target value."""
 
     scale: float
     white: float
     log_likelihood: float
 
+    @classmethod
+    def of(cls, white: float, squares: np.ndarray, variances: np.ndarray, outputs: int) -> Self:
+        """From the targets' squares along independent directions, which have these variances.
 
-def fit_evidence(
-    kernel: Tensor, targets: Tensor, outputs: int, white: float | None = None
-) -> Evidence:
-    """One eigendecomposition serves every white part, and the best scale has a closed form.
-
-    Args:
-        kernel: Of the training points. It is overwritten.
-        targets: A row for each point.
-        outputs: How many of their columns are free.
-        white: A fixed white part; by default it is fitted.
-    """
-    size = float(kernel.diagonal().mean())
-    spectrum = Spectrum(kernel)
-    values = spectrum.values.clamp(min=0).cpu().numpy()
-    squares = spectrum.to_eigenbasis(targets).square().sum(dim=1).cpu().numpy()
-
-    def at(white: float) -> Evidence:
-        if not (variances := values + white).min() > 1e-15 * values[-1]:
-            return Evidence(math.nan, white, -math.inf)
+        The squares are summed over the outputs, of which `outputs` are free.
+        """
         scale = max(float(np.mean(squares / variances)) / outputs, 1e-300)
         spread = math.log(2 * math.pi * scale) + float(np.log(variances).mean())
-        return Evidence(scale, white, -(spread + 1) / 2)
+        return cls(scale, white, -(spread + 1) / 2)
+
+
+def spectrum_of(kernel: Tensor, targets: Tensor) -> tuple[np.ndarray, np.ndarray]:
+    """The eigenvalues, and each output's squares along the eigenvectors. Overwrites `kernel`."""
+    spectrum = Spectrum(kernel)
+    squares = spectrum.to_eigenbasis(targets).square()
+    return spectrum.values.clamp(min=0).cpu().numpy(), squares.cpu().numpy()
+
+
+def best_evidence(
+    values: np.ndarray, squares: np.ndarray, outputs: int, white: float | None = None
+) -> Evidence:
+    """At `white`, or at the best white part: one `spectrum_of` serves them all."""
+    summed, size = squares.sum(axis=1), float(values.mean())
+
+    def at(white: float) -> Evidence:
+        if not (variances := values + white).min() > 1e-15 * values.max():
+            return Evidence(math.nan, white, -math.inf)
+        return Evidence.of(white, summed, variances, outputs)
 
     if white is None:
-        white = size * maximise(
-            lambda share: at(size * share).log_likelihood, WHITE_RANGE, 49, 1e-4
-        )
+        white = size * maximise(lambda part: at(size * part).log_likelihood, WHITE_RANGE, 49, 1e-4)
     return at(white)
-
-
-def singular(white: float) -> ConvergenceError:
-    return ConvergenceError(
-        f"the kernel matrix is singular with white={white:g}; raise white, or leave it to be fitted"
-    )
 
 
 def maximise(

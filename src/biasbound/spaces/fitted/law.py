@@ -11,7 +11,7 @@ import torch
 from biasbound.laws.accuracy.outputs import REPEATS, GaussianOutputs, checked_accuracy
 from biasbound.laws.estimate import Estimate
 from biasbound.laws.generalized_chi2 import GeneralizedChi2
-from biasbound.spaces.kernel.spectrum import Spectrum
+from biasbound.spaces.fitted.evidence import spectrum_of
 from biasbound.support.errors import DataError
 from biasbound.support.solvers import solver_context
 from biasbound.tasks.task import Task
@@ -156,6 +156,4 @@ class OutputLaw:
         """The covariance's eigenvalues, and the squared residuals along its eigenvectors."""
         residuals = torch.from_numpy((self.mean_outputs - self._targets) / self.units)
         with solver_context(self._device):
-            spectrum = Spectrum(torch.tensor(self.covariance, device=self._device))
-            squares = spectrum.to_eigenbasis(residuals).square()
-        return spectrum.values.clamp(min=0).cpu().numpy(), squares.cpu().numpy()
+            return spectrum_of(torch.tensor(self.covariance, device=self._device), residuals)

@@ -15,7 +15,13 @@ from biasbound.spaces.fitted.architectures import (
     gaussian_kernel,
 )
 from biasbound.spaces.fitted.conditioning import Kernel, check_memory, condition, symmetric_part
-from biasbound.spaces.fitted.evidence import BANDWIDTH_RANGE, fit_evidence, maximise, singular
+from biasbound.spaces.fitted.evidence import (
+    BANDWIDTH_RANGE,
+    Evidence,
+    best_evidence,
+    maximise,
+    spectrum_of,
+)
 from biasbound.spaces.fitted.features import features_of
 from biasbound.spaces.fitted.law import OutputLaw
 from biasbound.spaces.kernel.runtime import checked_task
@@ -128,10 +134,10 @@ class FittedSpace:
             else:
                 kernel = DotProductKernel(x, settings["bias"], settings.get("depth", 0))
             train = symmetric_part(kernel, 0, len(rows), x)
-            evidence = fit_evidence(train.clone(), targets, free, self.white)
-            if math.isnan(evidence.scale):
-                raise singular(evidence.white)
-            mean, covariance = condition(kernel, train, targets, task.n_test, evidence.white)
+            if (white := self.white) is None:
+                white = best_evidence(*spectrum_of(train.clone(), targets), free).white
+            mean, covariance, *surprises = condition(kernel, train, targets, task.n_test, white)
+        evidence = Evidence.of(white, surprises[0], surprises[1], free)
         covariance[np.diag_indices(task.n_test)] += evidence.white
         covariance *= evidence.scale
         details = {"architecture": self.architecture, **settings, **vars(evidence)}
@@ -184,7 +190,7 @@ class FittedSpace:
 
         def score(bandwidth: float) -> float:
             kernel = gram.kernel(squared / bandwidth**2)
-            return fit_evidence(kernel, targets, free, self.white).log_likelihood
+            return best_evidence(*spectrum_of(kernel, targets), free, self.white).log_likelihood
 
         return maximise(score, BANDWIDTH_RANGE, 6, 0.02)
 

@@ -25,7 +25,7 @@ def output_law(
         train = symmetric_part(gram, 0, task.n_train, gram.x)
         targets = torch.from_numpy(task.targets_train).to(device)
         noise = max(settings["noise"], _JITTER)
-        mean, covariance = condition(gram, train, targets, task.n_test, noise)
+        mean, covariance, *_ = condition(gram, train, targets, task.n_test, noise)
     fixed = covariance.diagonal() <= (2 * _JITTER if noise == _JITTER else 0)
     covariance[np.diag_indices(task.n_test)] += _JITTER / 1000
     covariance[fixed], covariance[:, fixed] = 0, 0
