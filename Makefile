@@ -1,5 +1,6 @@
 # make quick        the whole workflow on a small preset, into results/quick/
 # make test         format, lint, types and tests
+# make test-tools   only those tests that need LaTeX or a browser
 # make test-slurm   the workflow on a private one-node Slurm; see docs/cluster.md
 
 PYTHON ?= python3
@@ -15,7 +16,7 @@ UNFINISHED := .venv/unfinished
 
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: quick install lint test test-slurm FORCE
+.PHONY: quick install install-dev lint test test-tools test-slurm FORCE
 .NOTPARALLEL:
 
 quick: .venv/installed
@@ -23,8 +24,10 @@ quick: .venv/installed
 
 install: .venv/installed
 
+install-dev: .venv/installed-dev
+
 # Snakemake queries Slurm whenever it starts. An empty config keeps checks off a real cluster.
-lint test test-slurm: export SLURM_CONF := /dev/null
+lint test test-tools test-slurm: export SLURM_CONF := /dev/null
 
 lint: .venv/installed-dev
 	$(RUN) ruff check .
@@ -36,8 +39,11 @@ lint: .venv/installed-dev
 test: lint
 	$(RUN) pytest --numprocesses logical --maxprocesses 8 --dist loadfile $(PYTEST_ARGS)
 
+test-tools: .venv/installed-dev
+	$(RUN) pytest -m tools tests/report tests/workflow $(PYTEST_ARGS)
+
 test-slurm: .venv/installed-dev
-	$(RUN) pytest -m slurm tests/cluster $(PYTEST_ARGS)
+	$(RUN) pytest -m slurm tests/workflow/test_slurm.py $(PYTEST_ARGS)
 
 .venv/installed: pyproject.toml envs/requirements.txt $(MADE_IN)
 	$(INSTALL) .

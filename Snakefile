@@ -1,51 +1,55 @@
+# The rules are the whole DAG. docs/extending.md says how to read them, and how to add one.
 from snakemake.utils import min_version
 
-from biasbound.pipeline.failures import plain_failures
-from biasbound.pipeline.front_door import FrontDoor, check_config_files
+from biasbound.pipeline import costs, task_sources
+from biasbound.pipeline.front_door import checked_config, open_store
 
 min_version("9.20")
 
-with plain_failures():
-    rows = check_config_files(workflow, "config.yaml")
+
+configfile: checked_config(workflow)
 
 
-configfile: "config.yaml"
+report: "workflow/report/workflow.rst"
 
 
-with plain_failures():
-    door = FrontDoor(workflow, config, rows)
+store = open_store(workflow, config)
+cfg = store.config  # the config, checked
+record_of, folder_of, per_job = store.record_of, store.folder_of, store.per_job
 
 
-include: "workflow/rules/report.smk"
+wildcard_constraints:
+    area="artifacts|private|from_reference",
+    key="[0-9a-f]{16}",
+    part="[0-9]+-[0-9]+",
 
 
 rule all:
     """Every table and figure, under results/RUN/."""
     default_target: True
     input:
-        door.stamps("all"),
-        door.results_if_up_to_date,
-        report_pages,
+        store.reports(),
+        store.report_pages,
 
 
-include: "workflow/rules/job.smk"
+include: "workflow/rules/common.smk"
 include: "workflow/rules/tasks.smk"
-include: "workflow/rules/bits.smk"
-include: "workflow/rules/rare.smk"
+include: "workflow/rules/kernel.smk"
+include: "workflow/rules/network.smk"
+include: "workflow/rules/spaces.smk"
+include: "workflow/rules/table1.smk"
+include: "workflow/rules/table2.smk"
+include: "workflow/rules/estimator_error.smk"
 include: "workflow/rules/bounds.smk"
+include: "workflow/rules/rare.smk"
 include: "workflow/rules/results.smk"
 include: "workflow/rules/reference.smk"
 include: "workflow/rules/upkeep.smk"
 
 
-onstart:
-    with plain_failures():
-        door.start()
-
-
 onsuccess:
-    door.finish()
+    store.finish()
 
 
 onerror:
-    door.fail()
+    store.fail()

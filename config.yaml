@@ -6,6 +6,7 @@ label: "" # printed on every table and figure; say here that a run is reduced
 private: false # true keeps this run's artifacts out of DVC snapshots
 seed: 0 # of every hypothesis, model and draw; a task's own seed is among its options
 mirror: null # a folder or URL that replaces the datasets' hosts; default: $BIASBOUND_MIRROR
+from_reference: false # true: the records in results/reference/ stand in for the jobs that made them
 
 # How work is spread over the hardware. Changing these reruns nothing.
 execution:
@@ -108,6 +109,10 @@ dropout:
   rate: 0.1
   masks: 100
 
+# Further spaces, each a column of Table 1. See docs/configuration.md. For example:
+#   - {name: rbf, space: "biasbound:KernelSpace", sweep: {bandwidth: [2, 5]}, tasks: [mnist]}
+spaces: []
+
 # Models for Table 2, like for like. `factory(input_shape, outputs)` returns a torch.nn.Module.
 # An entry may also set epochs, batch_size, learning_rate and weight_decay.
 zoo:
@@ -183,3 +188,6 @@ bounds:
     - {name: white-filters, threshold: 0.04}
     - {name: learned-filters, width: 256, layer: hidden, noise: 6.0e-5, p: 0.1, learning_rate: 0.03}
     - {name: moving-filters, width: 32, layer: hidden, noise: 0.0625, p: 0.1, learning_rate: 0.1}
+
+# Settings of your own rules, which read them as config["custom"]. They are not checked.
+custom: {}

@@ -1,66 +1,83 @@
-"""How long `snakemake` takes to find that the paper's run has nothing to do.
+"""How long `snakemake` takes when it has little to do.
 
-The artifacts are forged in a temporary folder: real receipts for placeholder files.
+For the paper's run with nothing to do, the artifacts are forged in a temporary folder: real
+receipts for placeholder files. Table 1 at a new target comes from the reference's records.
 """
 
 import argparse
 import contextlib
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
-import yaml
-
 from biasbound.pipeline.config.run import parse_config
-from biasbound.pipeline.digests import folder_digests
-from biasbound.pipeline.job import Job
-from biasbound.pipeline.plan import Plan
-from biasbound.pipeline.plans.tasks import expected_size
-from biasbound.pipeline.receipts import artifact_digest, write_receipt
+from biasbound.pipeline.digests import file_digest
+from biasbound.pipeline.orders import read_orders
+from biasbound.pipeline.plan import Job, Plan
+from biasbound.pipeline.receipts import Receipt, provenance, write_receipt
+from biasbound.pipeline.runner import write_stamp
+from biasbound.pipeline.task_sources import expected_size
+from biasbound.report.records.sheet import SheetRecord, TableItem
 from biasbound.support.records import RECORD, write_record
 
-REPOSITORY = Path(__file__).parents[1]
-PLACEHOLDER = {
-    "kind": "table",
-    "name": "forged",
-    "caption": "",
-    "columns": ["Task"],
-    "rows": [],
-    "notes": [],
-}
+REPOSITORY = Path(__file__).resolve().parents[1]
+SNAKEMAKE = (sys.executable, "-m", "snakemake")
+OURS = ("--snakefile", str(REPOSITORY / "Snakefile"))
+PLACEHOLDER = TableItem(
+    name="", caption="", columns=["Train points"], notes=[], rows=[], numeric=[True], compared=[]
+)
 
 
 def forge(plan: Plan, with_data: bool) -> None:
     digests: dict[Job, str] = {}
     for job in plan.jobs:
-        folder = plan.folder(job)
-        write_record(folder / RECORD, job.rule, {"label": "", "items": [PLACEHOLDER]})
+        files = [job.folder / RECORD]
+        write_record(files[0], job.rule, SheetRecord("", [replace(PLACEHOLDER, name=job.name)]))
+        if job.kind == "report":
+            files += job.outputs
+            for output in job.outputs:
+                output.touch()
         if with_data and job.rule == "task":
-            with (folder / "task.npz").open("wb") as file:
-                file.truncate(expected_size(plan.config.tasks[job.name]).megabytes * 10**6)
-        receipt = {
-            **{field: getattr(job, field) for field in ("rule", "name", "key", "recipe")},
-            "inputs": {label: digests[upstream] for label, upstream in job.inputs.items()},
-            "files": folder_digests(folder),
-            "modules": {},
-            "provenance": {},
-        }
-        write_receipt(folder, receipt)
-        digests[job] = artifact_digest(receipt)
+            files.append(job.folder / "task.npz")
+            train, test, features = expected_size(parse_config(plan.config), job.name)
+            with files[-1].open("wb") as file:
+                file.truncate(4 * (train + test) * features)
+        inputs = {label: digests[upstream] for label, upstream in plan.inputs(job).items()}
+        made = {os.path.relpath(file, job.folder): file_digest(file) for file in files}
+        names = job.rule, job.name, job.key, job.recipe
+        receipt = Receipt(*names, {}, inputs, made, {}, provenance(None, 0, 1))
+        write_receipt(job.folder, receipt)
+        if job.kind != "report":
+            write_stamp(job.folder, receipt)
+        digests[job] = receipt.digest
 
 
-def no_op_seconds(folder: Path) -> tuple[float, float]:
-    """Wall and CPU time."""
-    command = [sys.executable, "-m", "snakemake", "--cores", "1"]
+def timed(folder: Path, *arguments: str, expected: str) -> tuple[float, float]:
+    """Wall and CPU time. Should a job want a dataset, it finds an empty mirror."""
+    environment = {**os.environ, "BIASBOUND_MIRROR": str(folder / "no-mirror")}
     wall, cpu = time.perf_counter(), sum(os.times()[2:4])
-    result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-    if "Nothing to be done" not in result.stderr:
-        sys.exit(f"the run was not a no-op:\n{result.stderr}")
+    result = subprocess.run(
+        [*SNAKEMAKE, "--cores", "all", *arguments],
+        cwd=folder,
+        env=environment,
+        capture_output=True,
+        text=True,
+    )
+    if result.returncode or expected not in result.stderr:
+        sys.exit(f"the run did not go as expected:\n{result.stderr}")
     return time.perf_counter() - wall, sum(os.times()[2:4]) - cpu
+
+
+def new_target(folder: Path) -> tuple[float, float]:
+    folder.mkdir()
+    preset = str(REPOSITORY / "workflow/presets/reference.yaml")
+    changes = ("from_reference=true", "tasks={mnist: {target: 0.002}}")
+    options = ("table1", *OURS, "--configfile", preset, "--config", *changes)
+    return timed(folder, *options, expected="(100%) done")
 
 
 def main() -> None:
@@ -69,26 +86,23 @@ def main() -> None:
     parser.add_argument("--small", action="store_true", help="leave out the tasks' large files")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
-        for name in ("workflow", "profiles", "envs"):
-            shutil.copytree(REPOSITORY / name, name)
-        for name in ("Snakefile", "config.yaml"):
-            shutil.copy(REPOSITORY / name, name)
-        # Should the forgery not pass for fresh, its jobs fail: there is no scripts/ here.
-        config = parse_config(yaml.safe_load(Path("config.yaml").read_bytes()))
-        plan = Plan(config)
+        here = Path(scratch)
+        timed(here, "superseded", *OURS, expected="done")  # for its orders
+        plan = read_orders().plan
         forge(plan, with_data=not arguments.small)
         time.sleep(2)  # digests of younger files are not remembered
-        empty = Path(scratch, "empty")
-        empty.mkdir()
-        (empty / "Snakefile").write_text('rule all:\n    input: "Snakefile"\n')
+        (here / "empty").mkdir()
+        (here / "empty/Snakefile").write_text('rule all:\n    input: "Snakefile"\n')
 
-        def best(folder: Path) -> tuple[float, float]:
-            return min(no_op_seconds(folder) for _ in range(arguments.repeats))
+        def no_op(folder: Path, *options: str, repeats: int) -> tuple[float, float]:
+            return min(timed(folder, *options, expected="Nothing to be") for _ in range(repeats))
 
+        count = len(plan.jobs)
         times = {
-            "Snakemake alone, an empty workflow": best(empty),
-            f"{len(plan.jobs)} jobs, first look (hashes every file)": no_op_seconds(Path(scratch)),
-            f"{len(plan.jobs)} jobs, no-op": best(Path(scratch)),
+            "Snakemake alone, an empty workflow": no_op(here / "empty", repeats=arguments.repeats),
+            f"{count} jobs, first look (hashes every file)": no_op(here, *OURS, repeats=1),
+            f"{count} jobs, no-op": no_op(here, *OURS, repeats=arguments.repeats),
+            "Table 1 at a new target, from the reference": new_target(here / "clone"),
         }
     alone = next(iter(times.values()))[1]
     print(f"{'':45}{'wall s':>8}{'CPU s':>8}{'CPU ratio':>11}")

@@ -1,1 +1,1 @@
-"""Entry points of the workflow rules, run as `python -m scripts.NAME`."""
+"""Entry points of the workflow rules."""

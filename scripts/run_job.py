@@ -1,11 +1,11 @@
-"""Run one job: python -m scripts.run_job FOLDER THREADS MEMORY_MB."""
+"""Run one job: python scripts/run_job.py THREADS MEMORY_MB OUTPUT..."""
 
 import sys
 from pathlib import Path
 
 from biasbound.pipeline.failures import plain_failures
-from biasbound.pipeline.runner import run_order
+from biasbound.pipeline.runner import run_job
 
 if __name__ == "__main__":
     with plain_failures():
-        run_order(Path(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3]))
+        run_job(Path(sys.argv[3]), int(sys.argv[1]), int(sys.argv[2]))

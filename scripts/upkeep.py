@@ -1,17 +1,24 @@
-"""Look after artifacts: python -m scripts.upkeep adopt|superseded|snapshot."""
+"""Look after artifacts: python scripts/upkeep.py keep_keys|adopt|superseded|snapshot."""
 
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 
+from biasbound.pipeline.digests import load_remembered
 from biasbound.pipeline.failures import plain_failures
 from biasbound.pipeline.orders import read_orders
-from biasbound.pipeline.plan import plan_in_progress
 from biasbound.pipeline.upkeep.adopt import adopt
+from biasbound.pipeline.upkeep.keep_keys import keep_keys
 from biasbound.pipeline.upkeep.superseded import superseded
 
 
 def run(target: str) -> Iterator[str]:
-    plan, requests = plan_in_progress(), read_orders()["requests"]
+    orders = read_orders()
+    plan, requests = orders.plan, orders.requests
+    sys.path[:0] = [str(Path.cwd()), str(plan.root)]  # for users' modules
+    load_remembered()
+    if target == "keep_keys":
+        return keep_keys(orders, requests["reason"], requests["since"], requests["moved"])
     if target == "adopt":
         return adopt(plan, requests["rules"])
     if target == "superseded":

@@ -21,8 +21,6 @@ LEVELS = {
     "cli": 5,
     "__main__": 6,
 }
-# Imports that are yet to be turned round, as (importer, imported).
-KNOWN = {("pipeline.orders", "pipeline.plan")}
 # All that the README, the docs and the config of release 0.1.0 showed.
 RELEASED = [
     *("BiasboundError", "DropoutSpace", "GeneralizedChi2", "KernelSpace", "ModelSpace"),
@@ -92,12 +90,12 @@ def test_imports_point_down():
         return importer == imported or LEVELS[importer] > LEVELS[imported]
 
     assert ("cli.results", "cli.plot") in imports()  # a late import, so the walk sees those
-    assert {pair for pair in imports() - KNOWN if not is_allowed(*pair)} == set()
+    assert {pair for pair in imports() if not is_allowed(*pair)} == set()
 
 
 def test_imports_form_no_cycle():
     sorter = TopologicalSorter()
-    for importer, imported in imports() - KNOWN:
+    for importer, imported in imports():
         sorter.add(importer, imported)
     sorter.prepare()  # raises CycleError, which names the modules
 

@@ -26,5 +26,5 @@ jobs:
           persist-credentials: false
       - name: Trust the checkout, which another user owns
         run: git config --system --add safe.directory "$GITHUB_WORKSPACE"
-      - name: make test, then make test-slurm
+      - name: Every check
         run: bash .ci/run

@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 
-_HOMES = {
+HOMES = {
     "BiasboundError": "support.errors",
     "DropoutSpace": "spaces.network.dropout",
     "Estimate": "laws.estimate",
@@ -61,16 +61,16 @@ _HOMES = {
     "save_certified": "certificates.drawn.saved",
     "train_certified": "certificates.drawn.train",
 }
-__all__ = list(_HOMES)
+__all__ = list(HOMES)
 
 sys.meta_path.append(MovedModules())
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in HOMES:
         raise AttributeError(f"module 'biasbound' has no attribute {name!r}")
-    return getattr(import_module(f"biasbound.{_HOMES[name]}"), name)
+    return getattr(import_module(f"biasbound.{HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:
-    return sorted([*globals(), *_HOMES])
+    return sorted([*globals(), *HOMES])

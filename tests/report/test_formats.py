@@ -79,6 +79,7 @@ def test_a_ragged_table_is_refused():
         Table("", ["a", "b"], [["only"]])
 
 
+@pytest.mark.tools
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 def test_hostile_text_and_the_reference_tables_compile(tmp_path):
     tables = [as_latex(hostile_table(), HOSTILE[1])]

@@ -1,23 +1,52 @@
+import json
 import os
+import re
 
 import pytest
 from filelock import FileLock
 
-from tests.workflow.project import Project
+from tests.workflow.commands import ROOT
+from tests.workflow.project import OWN_FILES, Project
+
+OWN_RULES = """
+include: "workflow/rules/mine.smk"
+
+rule joined:
+    input: "results/tiny/data/losses.csv", "results/tiny/table1/table1.csv"
+    output: "results/tiny/table1/joined.txt"
+    params: cfg.custom.get("heading", "")
+    shell: "(echo {params:q}; cat {input}) > {output}"
+"""
+
+
+def add_own_rules(project):
+    """The worked example of the docs, and a rule on two results."""
+    page = (ROOT / "docs/extending.md").read_text()
+    for code, path in re.findall(r"```python\n(# (workflow/\S+)\n.*?)```", page, re.DOTALL):
+        (project / path).parent.mkdir(exist_ok=True)
+        (project / path).write_text(code)
+    project.append("Snakefile", OWN_RULES)
 
 
 @pytest.fixture(scope="session")
 def finished(tmp_path_factory):
-    """The whole tiny preset, run once for all workers. Stories work on copies of it."""
+    """The tiny preset, run once for all workers. Stories work on copies of it.
+
+    A user's own files are asked for first, and `outputs` has what each of the two runs printed.
+    """
     shared = tmp_path_factory.getbasetemp()
     if "PYTEST_XDIST_WORKER" in os.environ:
         shared = shared.parent
     root = shared / "finished" / "my project"
+    printed = root.with_name("outputs.json")
     with FileLock(shared / "finished.lock"):
         if not root.exists():
-            (root.parent / "output").write_text(Project.unpack(root).snakemake())
-    assert (root.parent / "output").exists(), "the tiny run failed; see the first test's error"
-    return Project(root)
+            add_own_rules(project := Project.unpack(root))
+            printed.write_text(json.dumps([project.snakemake(*OWN_FILES), project.snakemake()]))
+    assert printed.exists(), "the tiny run failed; see the first test's error"
+    project = Project(root)
+    project.outputs = json.loads(printed.read_text())
+    return project
 
 
 @pytest.fixture

@@ -2,50 +2,41 @@
 
 import compileall
 import contextlib
-import json
 import os
+import re
 import shutil
 import signal
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import yaml
 
-from biasbound.pipeline.config.run import parse_config
-from biasbound.pipeline.freshness import fresh_receipts, pending_jobs
-from biasbound.pipeline.plan import Plan
+from biasbound.pipeline.orders import read_orders
 from biasbound.pipeline.receipts import RECEIPT
+from tests.workflow import commands
+from tests.workflow.commands import ROOT, TINY
 
-REPOSITORY = Path(__file__).parents[2]
-TINY = "workflow/presets/tiny.yaml"
-TABLE1 = "results/tiny/table1/.done"
+TABLE1 = "results/tiny/table1/table1.csv"
+OWN_FILES = ("results/tiny/table1/joined.txt", "results/tiny/mine/bits_by_count.png")
 _FOLDERS = ("src", "scripts", "workflow", "profiles", "envs")
 _FILES = ("Snakefile", "config.yaml", ".gitignore", ".dvcignore", ".dvc/config", ".dvc/.gitignore")
 _PATIENCE = 900  # seconds; only a hang comes near it
-_PRINT_PENDING = """
-import json, sys
-from biasbound.pipeline.config.run import parse_config
-from biasbound.pipeline.digests import load_remembered
-from biasbound.pipeline.freshness import fresh_receipts, pending_jobs
-from biasbound.pipeline.plan import Plan
-load_remembered()
-plan = Plan(parse_config(json.loads(sys.argv[1])))
-print(*(job.rule for job in pending_jobs(plan, set(fresh_receipts(plan)))))
-"""
 
-# Writing records is in no key, so this holds a real stage in mid-work and retrains nothing.
+# The script that starts a job is in no key, so this holds a real stage in mid-work.
 _PAUSE = """
-import os as _os, time as _time
-_write_record = write_record
+import os, time
+from biasbound.support import records
+write_text = records.write_text
 
-def write_record(path, kind, content):
-    if (moment := _os.environ.get("PAUSE_AT")) and path.match(moment):
+def write_after_a_pause(path, text):
+    if (moment := os.environ.get("PAUSE_AT")) and path.match(moment):
         Path("paused").touch()
         while Path("paused").exists():
-            _time.sleep(0.05)
-    _write_record(path, kind, content)
+            time.sleep(0.05)
+    write_text(path, text)
+
+records.write_text = write_after_a_pause
 """
 
 
@@ -72,7 +63,6 @@ class Project:
         self.environment = {
             "PYTHONPATH": str(root / "src"),
             "BIASBOUND_MIRROR": str(root.parent / "empty mirror"),
-            "CUDA_VISIBLE_DEVICES": "",
             "DVC_SITE_CACHE_DIR": str(root.parent / "dvc state"),
             "DVC_NO_ANALYTICS": "1",
             "GIT_CONFIG_GLOBAL": os.devnull,
@@ -82,12 +72,12 @@ class Project:
     def unpack(cls, root):
         """As from a source archive: no git, no data and no results."""
         for folder in _FOLDERS:
-            shutil.copytree(REPOSITORY / folder, root / folder)
+            shutil.copytree(ROOT / folder, root / folder)
         for file in _FILES:
             (root / file).parent.mkdir(exist_ok=True)
-            shutil.copy(REPOSITORY / file, root / file)
+            shutil.copy(ROOT / file, root / file)
         project = cls(root)
-        project.append("src/biasbound/support/records.py", _PAUSE)
+        project.replace("scripts/run_job.py", "if __name__", f"{_PAUSE}\nif __name__")
         compileall.compile_dir(root / "src", quiet=1)
         return project
 
@@ -121,7 +111,7 @@ class Project:
         process = subprocess.Popen(
             command,
             cwd=self.root,
-            env={**os.environ, **self.environment, **dict(environment)},
+            env=commands.environment(**{**self.environment, **dict(environment)}),
             stdout=stdout,
             stderr=subprocess.STDOUT,
             text=True,
@@ -143,12 +133,15 @@ class Project:
         cores = () if "--cores" in arguments else ("--cores", "1")
         return sys.executable, "-m", "snakemake", *arguments, *cores, "--configfile", *files
 
-    def snakemake(self, *arguments, **options):
-        return self.run(*self.command(*arguments), **options)
+    def snakemake(self, *arguments, fails=False):
+        words = self.command(*arguments)[3:]
+        output = commands.snakemake(self.root, *words, succeeds=not fails, **self.environment)
+        assert "Traceback" not in output, output
+        return output
 
-    def job(self, folder, **options):
-        """Start one job as a queue would, on the orders of the last run."""
-        return self.run(sys.executable, "-m", "scripts.run_job", str(folder), "1", "999", **options)
+    def job_command(self, rule):
+        """Starts the rule's first job as a queue would, on the orders of the last run."""
+        return sys.executable, "scripts/run_job.py", "1", "999", str(self.job(rule).outputs[0])
 
     def git(self, *arguments):
         identity = ("-c", "user.name=Test", "-c", "user.email=test@example.invalid")
@@ -163,44 +156,44 @@ class Project:
     def dvc(self, *arguments, **options):
         return self.run(sys.executable, "-m", "dvc", *arguments, **options)
 
-    def raw_config(self):
-        full, tiny = (yaml.safe_load((self / file).read_text()) for file in ("config.yaml", TINY))
-        return merged(merged(full, tiny), self.settings)
+    def pending(self, *targets):
+        """The rules of the jobs that a dry run lists, the targets apart."""
+        output = self.snakemake(*targets, "--dry-run")
+        return set(
+            re.findall(r"^(?:local)?rule (\w+):\n(?:    input: .*\n)?    output", output, re.M)
+        )
+
+    def pending_stages(self, *targets):
+        return {rule for rule in self.pending(*targets) if not rule.startswith(("draw_", "tidy_"))}
 
     def plan(self):
-        """With the code that the tests import, which is the copy's until a story edits it."""
+        """Of the last run that had work to do."""
         with contextlib.chdir(self.root):
-            config = parse_config(self.raw_config())
-            plan = Plan(config, config.execution.networks_per_job or 10)
-            for job in plan.jobs:
-                assert job.key  # keys read files, by relative paths
-        return plan
+            return read_orders().plan
 
-    def pending(self):
-        plan = self.plan()
-        with contextlib.chdir(self.root):
-            return pending_jobs(plan, set(fresh_receipts(plan)))
-
-    def pending_rules(self):
-        """With the copy's own code."""
-        output = self.run(sys.executable, "-c", _PRINT_PENDING, json.dumps(self.raw_config()))
-        return set(output.split())
+    def job(self, rule):
+        return next(job for job in self.plan().jobs if job.rule == rule)
 
     def folder(self, rule):
         """Of the rule's first job, relative to the root."""
-        plan = self.plan()
-        return next(plan.folder(job) for job in plan.jobs if job.rule == rule)
+        return self.job(rule).folder
+
+    def contents(self):
+        """Every file outside Snakemake's own folder, with the time of its last change."""
+        files = (file for file in self.root.rglob("*") if file.is_file())
+        hidden = {".snakemake", "__pycache__"}
+        return {file: file.stat().st_ctime_ns for file in files if hidden.isdisjoint(file.parts)}
 
     def receipts(self):
         """When each was written, by folder."""
         files = self.root.glob(f"[dr]*/**/{RECEIPT}")
         return {file.parent.relative_to(self.root): file.stat().st_mtime_ns for file in files}
 
-    def made_since(self, receipts):
+    def made_since(self, receipts, top=None):
         """The rules and reports that really worked, rather than finding their work done."""
         made = (folder for folder, _ in self.receipts().items() - receipts.items())
-        return {folder.parts[2] for folder in made}
+        return {folder.parts[2] for folder in made if top in (None, folder.parts[0])}
 
     def tables(self):
-        files = self.root.glob("results/*/*/*.csv")
+        files = self.root.glob("results/tiny/*/*.csv")
         return {file.relative_to(self.root): file.read_text() for file in files}

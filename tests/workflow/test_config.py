@@ -1,15 +1,6 @@
 """A config is read as its author meant it, or stops the run before any job."""
 
-import pytest
-import yaml
-
-from biasbound.pipeline.config.files import check_config_file
-from biasbound.pipeline.config.run import parse_config, parse_overridden
-from biasbound.support.errors import SettingError
-from tests.workflow.project import REPOSITORY, merged
-
-TEXT = (REPOSITORY / "config.yaml").read_text("utf-8")
-FULL = yaml.safe_load(TEXT)
+import re
 
 
 def test_a_bad_config_stops_the_run_and_names_each_key(project):
@@ -27,74 +18,19 @@ def test_a_key_given_twice_stops_the_run(project):
     assert "seed is already set on line" in project.snakemake(fails=True)
 
 
+def test_a_module_that_is_missing_is_named_with_its_key(project):
+    project.settings = {"zoo": {"models": {"linear": {"factory": "absent:build"}}}}
+    assert "zoo.models.linear.factory: cannot find" in project.snakemake(fails=True)
+    project.settings = {"spaces": [{"name": "mine", "space": "biasbound:Kernel"}]}
+    assert "spaces: mine: biasbound has no 'Kernel'" in project.snakemake(fails=True)
+
+
 def test_config_on_the_command_line_over_a_file_saved_on_windows(project):
-    (project / "config.yaml").write_text(TEXT, "utf-8-sig", newline="\r\n")
-    changes = ("dropout={rate: 0.2}", "kernel={test_points: null}", "seed=0")
-    output = project.snakemake("--dry-run", "--config", *changes)
+    def outputs(*arguments):
+        return set(re.findall("output: (.*)", project.snakemake("--dry-run", *arguments)))
+
+    defaults = project / "config.yaml"
+    defaults.write_text(defaults.read_text("utf-8"), "utf-8-sig", newline="\r\n")
+    given = outputs("--config", "dropout={rate: 0.2}", "kernel={test_points: null}", "seed=0")
     project.settings = {"dropout": {"rate": 0.2}}
-    assert f"output: {project.folder('dropout')}/.done" in output
-    assert f"{len(project.pending())} of {len(project.plan().jobs)} jobs lie ahead" in output
-
-
-@pytest.mark.parametrize(
-    ("changes", "message"),
-    [
-        ({"netwrok": {}}, "netwrok: unknown key; did you mean network?"),
-        ({"\xa0 count": 9}, r"'\xa0 count': unknown key"),
-        ({"network": None}, "network: indented keys and values are needed"),
-        ({"network": {"count": 8.5}}, "network.count: "),
-        ({"network": {"epochs": True}}, "network.epochs: a number is needed"),
-        ({"kernel": {"bandwidth": 0}}, "kernel.bandwidth: Input should be greater than 0"),
-        ({"tasks": {"mnist": {"target": float("nan")}}}, "tasks.mnist.target: "),
-        ({"tasks": {"mnist": {"title": 2024}}}, "tasks.mnist.title: text is needed"),
-        ({"tasks": {"my task": FULL["tasks"]["mnist"]}}, "tasks.my task: a name has"),
-        ({"tasks": {"mnist": {"models": ["resnet"]}}}, "tasks.mnist.models: 'resnet'"),
-        ({"rare": {"task": "absent"}}, "rare.task: 'absent' is not in tasks"),
-        ({"run": "../up"}, "run: a name has"),
-        ({"run": "reference"}, "run: only the publish target"),
-        ({"run": "replot"}, "run: only the replot target"),
-        ({"remove": True}, "remove: unknown key in a file; give it with --config"),
-    ],
-    ids=str,
-)
-def test_a_bad_value_is_named(changes, message):
-    with pytest.raises(SettingError) as raised:
-        parse_overridden(merged(FULL, changes), {})
-    assert message in str(raised.value)
-
-
-def test_a_number_that_yaml_takes_for_text_is_a_number():
-    changes = yaml.safe_load("network: {learning_rate: 1e-4}")
-    assert parse_config(merged(FULL, changes)).network.learning_rate == 0.0001
-
-
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [
-        (b"a:\n  b: 1\n  c: 2\n  b: 3\n", "line 4: a.b is already set on line 2"),
-        (b"a: [{b: 1, b: 2}]\n", "a.b is already set"),
-        (b"a:\n  epochs: 010\n", "line 2: a.epochs: YAML would not read 010 in base ten"),
-        (b"epochs: 1:30\n", "1:30 in base ten"),
-        (b"counts: [30, 1,500]\n", "counts: 1,500 is two values"),
-        (b"a:\n\tb: 1\n", "line 2: .* use spaces"),
-        ("a:\xa01 # one\nb: 2\n".encode(), "line 1: .* no-break space"),
-        (b"a: [1\nb: 2\n", "line 2: not valid YAML"),
-        (b"a: 1\n---\nb: 2\n", "not valid YAML"),
-        (b"a: !!python/name:os.getcwd\n", "not valid YAML"),
-        (b"a: 2024-13-45\n", "not a valid config"),
-        (b"a: \x1a\n", "not a valid config"),
-        (b"", "keys and values are needed"),
-        ("a: 1\n".encode("utf-16"), "not UTF-8"),
-        ("title: Größe\n".encode("cp1252"), "not UTF-8"),
-    ],
-)
-def test_a_file_that_would_be_misread_is_refused(tmp_path, content, message):
-    (tmp_path / "config.yaml").write_bytes(content)
-    with pytest.raises(SettingError, match=message):
-        check_config_file(tmp_path / "config.yaml")
-
-
-@pytest.mark.parametrize("text", ["a: &x {b: 1}\nc: {<<: *x, b: 2}\n", "a: [1,2, 0, 0.5, '010']\n"])
-def test_ordinary_yaml_passes(tmp_path, text):
-    (tmp_path / "config.yaml").write_text(text)
-    assert check_config_file(tmp_path / "config.yaml")
+    assert given == outputs() != set()

@@ -18,6 +18,7 @@ def public(project):
     """The finished run, as if it had not been private."""
     (project / "data/private").rename(project / "data/artifacts")
     project.settings = {"private": False}
+    project.snakemake("superseded")  # so that its plan is the last one
     return project
 
 
@@ -70,6 +71,13 @@ def test_push_clone_pull_and_nothing_is_left_to_do(public, tmp_path):
     clone.settings = public.settings
     put(clone / "data/private/kept.txt")
     clone.dvc("pull")
+    pulled = clone.contents()
+    assert "Nothing to be done" in clone.snakemake("--dry-run")
+    assert "update pending" not in clone.snakemake("--summary")
+    clone.settings = {"private": False, "tasks": {"mnist": {"title": "Digits"}}}
+    assert clone.pending_stages() == set()  # although DVC has brought no stamps
+    assert clone.contents() == pulled
+    clone.settings = public.settings
     assert "Nothing to be done" in clone.snakemake()
     assert clone.tables() == public.tables()
     assert (clone / "data/private/kept.txt").exists()
@@ -77,7 +85,7 @@ def test_push_clone_pull_and_nothing_is_left_to_do(public, tmp_path):
     clone.dvc("status", "--quiet")
 
     clone.settings = {"private": False, "network": {"learning_rate": 0.02}}
-    assert "networks" in {job.rule for job in clone.pending()}
+    assert "networks" in clone.pending()
 
 
 def test_a_first_snapshot_in_a_clone_whose_pointer_cannot_be_pulled(public):

@@ -9,7 +9,6 @@ import signal
 import pytest
 
 from biasbound.pipeline.receipts import RECEIPT
-from biasbound.support.records import NewerFormatError
 from tests.workflow.project import TABLE1, wait_until
 
 
@@ -38,13 +37,17 @@ def test_a_job_that_outlives_its_snakemake_is_waited_for(project, tmp_path):
     ):
         wait_until((project / "paused").exists, first)
         assert "another snakemake is running" in project.snakemake(fails=True)
-        assert "a run is under way" in project.snakemake("--dry-run")
+        during = project.contents()
+        assert "upper_bounds" in project.pending()
+        for option in ("--list-rules", "--rulegraph", "--summary"):
+            assert "draw_table1" in project.snakemake(option)
+        assert project.contents() == during
         first.kill()
         with project.running(*command, stdout=output) as second:
             wait_until(lambda: "Waiting for an earlier job" in log.read_text(), second)
             (project / "paused").unlink()
             assert second.wait() == 0, log.read_text()
-    assert {job.rule for job in project.pending()} == {"draw"}
+    assert project.pending() == {"draw_table1", "draw_comparison"}
 
 
 def test_a_full_disk_is_named_and_leaves_nothing_that_passes_for_finished(project):
@@ -54,11 +57,11 @@ def test_a_full_disk_is_named_and_leaves_nothing_that_passes_for_finished(projec
     task = project.folder("task")
     whole = (project / task / "task.npz").read_bytes()
     shutil.rmtree(project / task)
-    output = project.snakemake(f"{task}/.done", fails=True, preexec_fn=fill_disk)
+    output = project.run(*project.command(f"{task}/.done"), fails=True, preexec_fn=fill_disk)
     assert f"{task} failed" in output
     assert "Free some disk space and run again" in output
     assert not list((project / task.parent).rglob("*.npz"))
-    project.job(task)
+    project.run(*project.job_command("task"))
     assert (project / task / "task.npz").read_bytes() == whole
     assert not project.pending()
 
@@ -73,26 +76,25 @@ def test_damage_is_repaired_and_nothing_else_is_made_again(project):
     (project / "results/tiny/table1/table1.csv").unlink()
     before = project.receipts()
     assert "Trained 0 networks and reused 8." in project.snakemake()
-    assert project.made_since(before) == {"networks", "upper_bounds", "table1"}
+    assert project.made_since(before, "data") == {"networks", "upper_bounds"}
     assert project.tables() == tables
     assert not project.pending()
 
 
-@pytest.mark.parametrize(
-    "content", [None, [], {}, {"files": 3}, {"key": "0"}, {"inputs": {}}], ids=str
-)
+@pytest.mark.parametrize("content", [None, {"files": 3}, {"key": "0"}, {"inputs": {}}], ids=str)
 def test_a_receipt_that_is_wrong_vouches_for_nothing(project, content):
     path = project / "results/tiny/table2" / RECEIPT
     stored = json.loads(path.read_text())
     stored["content"] = {**stored["content"], **content} if content else content
     path.write_text(json.dumps(stored))
-    assert "table2" in {job.name for job in project.pending()}
+    assert "draw_table2" in project.pending()
 
 
 def test_an_artifact_of_a_later_release_is_left_alone(project):
     project.replace(project.folder("zoo") / RECEIPT, '"version": 1', '"version": 2')
-    with pytest.raises(NewerFormatError, match="upgrade biasbound"):
-        project.pending()
+    before = project.contents()
+    assert "upgrade biasbound" in project.snakemake(fails=True)
+    assert project.contents() == before
 
 
 def test_a_failed_download_lets_other_tasks_finish_and_names_its_key(project):

@@ -5,46 +5,60 @@ import os
 import re
 import shutil
 import sys
+from pathlib import Path
 
-from biasbound.pipeline.receipts import intact_receipt
-from biasbound.support.records import read_record
+import pandas as pd
+import pytest
+
+import biasbound as bb
+from biasbound.pipeline.receipts import intact_receipt, read_receipt
+from tests.workflow.project import TABLE1
 
 HOSTILE = r"=1+1 \input{x} $\frac$ 50% | <b>&[red] $(touch owned) {a}"
 
 
 def test_the_whole_tiny_preset_runs(finished):
-    output, plan = (finished.root.parent / "output").read_text(), finished.plan()
-    count = len(plan.jobs)
-    assert f"run 'tiny' on the CPU. {count} of {count} jobs lie ahead" in output
-    assert "Table 1." in output
-    for job in plan.jobs:
-        assert intact_receipt(finished / plan.folder(job), job.key), job.rule
-    for folder in (finished / plan.folder(job) for job in plan.jobs if job.targets):
-        for item in read_record(folder / "record.json")["items"]:
-            suffixes = (".csv", ".md", ".tex") if item["kind"] == "table" else (".pdf", ".png")
-            assert all((folder / f"{item['name']}{end}").stat().st_size for end in suffixes)
+    assert "run 'tiny' on the CPU." in finished.outputs[0]
+    assert "Table 1." in finished.outputs[1]
+    for job in finished.plan().jobs:
+        assert intact_receipt(finished / job.folder, job.key), job.rule
     assert not list(finished.root.glob("[dr]*/**/.partial-*"))
+
+
+def test_each_report_draws_just_what_its_rule_declares(finished):
+    for job in finished.plan().reports:
+        drawn = {Path(name).name for name in read_receipt(finished / job.folder).files}
+        assert drawn - {"record.json"} == {output.name for output in job.outputs}
+        assert "nothing to draw" not in (finished / job.folder / "record.json").read_text()
 
 
 def test_the_tiny_preset_tries_every_rule_but_the_download(finished):
     rules = "".join(file.read_text() for file in (finished / "workflow/rules").glob("*.smk"))
-    declared = set(re.findall(r"use rule job as (\w+)", rules))
+    chunks = re.split(r"^ *rule ", rules, flags=re.MULTILINE)
+    declared = {chunk.partition(":")[0] for chunk in chunks if "store.run_stage" in chunk}
     assert declared - {job.rule for job in finished.plan().jobs} == {"fetch"}
 
 
-def test_no_job_ran_code_that_its_key_leaves_out(finished):
-    output = (finished.root.parent / "output").read_text()
-    assert not re.findall(r"\S+ is loaded by name", output)
+def test_no_job_of_ours_loaded_code_that_its_key_leaves_out(finished):
+    loaded = {job.rule: read_receipt(finished / job.folder).loaded for job in finished.plan().jobs}
+    assert {rule: files for rule, files in loaded.items() if files} == {}
+
+
+def test_the_raw_losses_are_the_librarys(finished):
+    losses = pd.read_csv(finished / "results/tiny/data/losses.csv").query("space == 'network'")
+    space = bb.NetworkSpace(16, 1, 3, batch_size=20, learning_rate=0.01, device="cpu")
+    expected = space.losses(bb.load_task("mnist-5k", train=300, test=20), 8, seed=0)
+    assert list(losses.loss) == pytest.approx(expected, rel=1e-12)
 
 
 def test_comments_touches_and_lost_state_leave_nothing_to_do(project):
     project.append("config.yaml", "# a remark\n")
     project.replace("src/biasbound/spaces/network/space.py", '"""', '# a remark\n\n"""Reworded. ')
     shutil.rmtree(project / ".snakemake")
-    for stamp in project.root.glob("results/*/*/.done"):
+    for stamp in project.root.glob("data/*/*_bits/*/.done"):
         stamp.unlink()
-    for file in project.root.glob("data/private/task/*/*"):
-        os.utime(file, (4e9, 4e9))
+    for index, file in enumerate(project.root.glob("[dr]*/**/*")):
+        os.utime(file, (4e9, 4e9) if index % 2 else (1e9, 1e9))
     output = project.snakemake()
     assert "Nothing to be done" in output
     assert output.count("Table 1.") == 1
@@ -53,7 +67,7 @@ def test_comments_touches_and_lost_state_leave_nothing_to_do(project):
 def test_own_data_becomes_a_row_and_its_title_stays_text(project, own_table):
     own_table["title"] = HOSTILE
     before = project.receipts()
-    project.snakemake("table1")
+    project.snakemake(TABLE1)
     table = project / "results/tiny/table1/table1"
     with table.with_suffix(".csv").open(newline="") as file:
         rows = {row["Task"]: row for row in csv.DictReader(file)}
@@ -70,10 +84,7 @@ def test_own_data_becomes_a_row_and_its_title_stays_text(project, own_table):
 
 
 def test_planning_the_papers_run_loads_no_heavy_library(project):
-    code = """
-import sys, yaml
-from biasbound.pipeline.front_door import Plan, parse_config
-assert all(job.key for job in Plan(parse_config(yaml.safe_load(open("config.yaml")))).jobs)
-print(*sys.modules)
-"""
-    assert not {"torch", "matplotlib", "dvc"} & set(project.run(sys.executable, "-c", code).split())
+    output = project.run(sys.executable, "-X", "importtime", "-m", "snakemake", "--dry-run")
+    imported = set(re.findall(r"^import time:.*\| +(\S+)$", output, re.MULTILINE))
+    assert "biasbound.pipeline.planner" in imported
+    assert not {"torch", "matplotlib", "dvc"} & imported

@@ -1,7 +1,11 @@
 """A change reruns its stage and what follows, and nothing else."""
 
-import sys
+import os
+import py_compile
+import shutil
+from dataclasses import replace
 
+import pandas as pd
 import pytest
 
 from biasbound.pipeline.digests import folder_digests
@@ -9,57 +13,98 @@ from biasbound.pipeline.receipts import read_receipt, write_receipt
 from biasbound.support.records import read_record
 from tests.workflow.project import TABLE1, wait_until
 
-NETWORKS = {"networks", "network_bits", "model_bits", "draw"}
+NETWORKS = {"networks", "network_bits", "model_bits"}
 DROPOUT = {"dropout", "dropout_bits"}
-FITS = {"kernel_bits", "descent_bits", "network_bits", "dropout_bits", "model_bits"}
+FITS = {"kernel_bits", "descent_bits", "network_bits", "dropout_bits", "model_bits", "space_bits"}
 FORMULAS = {"upper_bounds", "estimator_error"}
 CHANGE = "\nA_NEW_CONSTANT = 1\n"
+MODEL = """
+import importlib, json, sys
+from pathlib import Path
+from torch import nn
+
+WIDTH = 3
+
+def build(input_shape, outputs):
+    sys.path.append(str(Path(__file__).parent / "more code"))
+    import beside
+    from my_layers import EXTRA
+    by_name = importlib.import_module("by" + "_name")
+    stored = json.loads(Path("width.json").read_text())
+    width = WIDTH + EXTRA + beside.EXTRA + by_name.EXTRA + stored
+    return nn.Sequential(nn.Flatten(), nn.Linear(784, width, False), nn.Linear(width, 10, False))
+"""
 
 
 def losses(project):
-    plan = project.plan()
-    parts = (project / plan.folder(job) for job in plan.jobs if job.rule == "networks")
+    parts = (project / job.folder for job in project.plan().jobs if job.rule == "networks")
     return [n["loss"] for part in parts for n in read_record(part / "record.json")["networks"]]
 
 
 @pytest.mark.parametrize(
     ("settings", "rules"),
     [
-        ({}, set()),
         ({"network": {"learning_rate": 0.02}}, NETWORKS | DROPOUT),
         ({"network": {"precision": "float32"}}, NETWORKS),
         ({"network": {"censor": 0.3}}, NETWORKS - {"networks"}),
-        ({"dropout": {"rate": 0.2}}, DROPOUT | {"draw"}),
-        ({"tasks": {"mnist": {"target": 0.002}}}, FITS | FORMULAS | {"draw"}),
-        ({"tasks": {"mnist": {"title": "Digits"}}}, {"draw"}),
-        ({"execution": {"networks_per_job": 3, "memory_gb": 3, "device": "cpu"}}, set()),
-        ({"mirror": "elsewhere"}, set()),
+        ({"dropout": {"rate": 0.2}}, DROPOUT),
+        ({"tasks": {"mnist": {"target": 0.002}}}, FITS | FORMULAS),
     ],
     ids=lambda value: str(sorted(value) if isinstance(value, set) else value),
 )
 def test_a_changed_setting(project, settings, rules):
     project.settings = settings
-    assert {job.rule for job in project.pending()} == rules
+    assert project.pending_stages() == rules
+
+
+def test_a_title_only_redraws(project):
+    project.settings = {"tasks": {"mnist": {"title": "Digits"}}}
+    pending = project.pending()
+    assert "draw_table1" in pending
+    assert all(rule.startswith("draw_") for rule in pending)
+
+
+def test_how_work_is_spread_reruns_nothing(project):
+    execution = {"networks_per_job": 3, "memory_gb": 3, "device": "cpu"}
+    project.settings = {"execution": execution, "mirror": "elsewhere"}
+    assert project.pending() == set()
 
 
 @pytest.mark.parametrize(
     ("module", "rules"),
     [
-        ("spaces/network/space.py", NETWORKS),
-        ("spaces/zoo/linear.py", {"zoo", "model_bits", "draw"}),
-        ("laws/upper_bound.py", {"upper_bounds", "draw"}),
-        ("report/style.py", {"draw"}),
-        ("tasks/registry.py", set()),
+        ("pipeline/stages/networks.py", NETWORKS),
+        ("spaces/zoo/linear.py", {"zoo", "model_bits"}),
+        ("laws/upper_bound.py", {"upper_bounds"}),
+        ("report/style.py", set()),
     ],
 )
-def test_changed_code(project, module, rules):
+def test_changed_code_reruns_its_stages_and_is_named(project, module, rules):
     project.append(f"src/biasbound/{module}", CHANGE)
-    assert project.pending_rules() == rules
+    assert project.pending_stages() == rules
+    name = module.removesuffix(".py").replace("/", ".")
+    assert f": a change in biasbound.{name}\n" in project.snakemake("--dry-run")
+
+
+def test_mere_wording_reruns_nothing(project):
+    project.replace("src/biasbound/support/checks.py", "must be a whole number", "must be whole")
+    project.append("src/biasbound/spaces/network/sparse.c", "\n/* A remark. */\n")
+    project.append("src/biasbound/tasks/registry.py", CHANGE)
+    assert project.pending() == set()
+
+
+def test_a_change_in_how_records_are_stored_reruns_everything(project):
+    halving = "    if isinstance(value, float):\n        value /= 2\n"
+    start = "def _plain(value: Any) -> Any:\n"
+    project.replace("src/biasbound/support/records.py", start, start + halving)
+    assert project.pending() == {job.rule for job in project.plan().jobs}
 
 
 def test_a_new_task_retrains_no_other(project):
     project.settings = {"tasks": {"pendulum": {"enabled": True}}}
-    assert {job.name for job in project.pending() if not job.targets} == {"pendulum"}
+    output = project.snakemake("--dry-run")
+    assert "name=pendulum" in output
+    assert "name=mnist" not in output
 
 
 def test_a_branch_round_trip_only_redraws(project):
@@ -70,11 +115,12 @@ def test_a_branch_round_trip_only_redraws(project):
     before = project.receipts()
     project.snakemake(TABLE1)
     assert project.made_since(before) == {"upper_bounds", "table1"}
-    commit = read_receipt(project / "results/tiny/table1")["provenance"]["commit"]
+    commit = read_receipt(project / "results/tiny/table1").provenance.commit
     assert project.git("rev-parse", "HEAD").startswith(commit)
 
     project.git("switch", "main")
-    assert project.pending_rules() == {"draw"}  # the table on disk is the other branch's
+    # The table on the disk is the other branch's.
+    assert project.pending() == {"draw_table1", "draw_comparison"}
     assert project.git("status", "--porcelain") == ""
 
 
@@ -100,88 +146,112 @@ def test_a_forced_rerun_recomputes_and_reaches_downstream(project):
     before = project.receipts()
     project.snakemake(TABLE1, "--forcerun", "upper_bounds")
     assert project.made_since(before) == {"upper_bounds", "table1"}
+    assert project.pending("--forcerun", "draw") == {job.rule for job in project.plan().reports}
 
 
 def test_an_input_made_anew_with_another_result_spoils_what_follows(project):
     folder = project / project.folder("networks")
     (folder / "record.json").write_text((folder / "record.json").read_text() + "\n")
-    write_receipt(folder, {**read_receipt(folder), "files": folder_digests(folder)})
-    assert {job.rule for job in project.pending()} == NETWORKS - {"networks"}
+    write_receipt(folder, replace(read_receipt(folder), files=folder_digests(folder)))
+    assert project.pending_stages() == NETWORKS - {"networks"}
+
+
+def test_deleting_artifacts_leaves_their_results_fresh(project):
+    shutil.rmtree(project / "data")
+    assert project.pending() == set()
+
+
+def keys_of(project, name):
+    """Of the jobs that a dry run lists for this task, with their areas."""
+    lines = project.snakemake("--dry-run").splitlines()
+    return {line for line in lines if "wildcards:" in line and f"name={name}," in line}
 
 
 def test_the_content_of_own_data_is_in_the_key(project, own_table):
     project.settings["private"] = False
-    folders = [project.plan().folder(job) for job in project.plan().jobs if job.name == "mine"]
-    assert all(folder.is_relative_to("data/private") for folder in folders)
-
-    def keys():
-        return {job.key for job in project.plan().jobs if job.name == "mine"}
-
-    first = keys()
+    first = keys_of(project, "mine")
+    assert {"area=private" in line for line in first} == {True}
     (project / "my data.csv").touch()
-    assert keys() == first
+    assert keys_of(project, "mine") == first
     project.replace("my data.csv", "0.000", "0.001")
-    assert keys().isdisjoint(first)
+    assert keys_of(project, "mine").isdisjoint(first)
 
 
-def test_an_image_moved_to_another_class_changes_the_key(project):
-    for name in ("cat/1.png", "cat/2.png", "dog/3.png"):
-        (project / "pets" / name).parent.mkdir(parents=True, exist_ok=True)
-        (project / "pets" / name).write_text(name)
+def test_every_image_and_its_class_are_in_the_key(project):
+    for name in ("pets/cat/1.png", "pets/cat/2.png", "pets/dog/3.png", "elsewhere/4.png"):
+        (project / name).parent.mkdir(parents=True, exist_ok=True)
+        (project / name).write_text(name)
+    (project / "pets/dog/linked").symlink_to("../../elsewhere")
     project.settings = {"tasks": {"pets": {"target": 0.1, "files": {"train": "pets"}}}}
-    first = [job.key for job in project.plan().jobs if job.name == "pets"]
+    first = keys_of(project, "pets")
     (project / "pets/cat/2.png").rename(project / "pets/dog/2.png")
-    assert {job.key for job in project.plan().jobs if job.name == "pets"}.isdisjoint(first)
+    second = keys_of(project, "pets")
+    (project / "elsewhere/4.png").write_text("another image")
+    assert len(first | second | keys_of(project, "pets")) == 3 * len(first) > 0
 
 
-def test_a_users_factory_is_keyed_with_what_it_imports(project):
-    (project / "my_model.py").write_text("import torch\nfrom my_layers import WIDTH\n")
-    code = """
-from biasbound.pipeline.job import Job
-job = Job("zoo", "mine", "biasbound.support.checks:run", code=("my_model:build",))
-print(job.key, *job.modules)
-"""
+def test_a_users_model_follows_all_that_it_loads(project):
+    def trained_width():
+        project.snakemake("--until", "zoo")
+        (run,) = read_record(project / project.folder("zoo") / "record.json")["runs"]
+        return run["parameters"] / 794
 
-    def described(layers):
-        (project / "my_layers.py").write_text(layers)
-        return project.run(sys.executable, "-c", code).split()
+    (project / "more code").mkdir()
+    helpers = dict.fromkeys(("my_layers.py", "by_name.py", "more code/beside.py"), "EXTRA = 0\n")
+    for name, text in {**helpers, "my_model.py": MODEL, "width.json": "0"}.items():
+        (project / name).write_text(text)
+    project.settings = {"zoo": {"models": {"linear": {"factory": "my_model:build"}}}}
+    assert trained_width() == 3
+    project.append("by_name.py", "# a remark\n")
+    assert "zoo" not in project.pending()
+    for name in (*helpers, "width.json"):
+        project.replace(name, "0", "1")
+        assert f"zoo: a change in {name.removesuffix('.py')}" in project.snakemake("--dry-run")
+        project.replace(name, "1", "0")
 
-    key, *modules = described("WIDTH = 4\n")
-    assert set(modules) == {"biasbound.support.checks", "my_model", "my_layers"}
-    assert described("WIDTH = 4  # enough\n")[0] == key
-    assert described("WIDTH = 5\n")[0] != key
+    # Python takes its cached bytecode for good if the source has the same size and time.
+    for name, old, new in (("my_model.py", "= 3", "= 4"), ("by_name.py", "= 0", "= 2")):
+        py_compile.compile(project / name)
+        before = (project / name).stat()
+        project.replace(name, old, new)
+        os.utime(project / name, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert trained_width() == 6
+
+
+def test_a_users_space_gets_its_column_and_its_losses(project):
+    (project / "my_spaces.py").write_text(
+        "class Even:\n"
+        "    def __init__(self, top): self.top = top\n"
+        "    def losses(self, task, count, seed):\n"
+        "        return [self.top * (i + 1) / count for i in range(count)]\n"
+    )
+    project.settings = {"spaces": [{"name": "even", "space": "my_spaces:Even", "count": 10}]}
+    project.settings["spaces"][0]["settings"] = {"top": 0.002}
+    project.snakemake(TABLE1, "results/tiny/data/losses.csv")
+    table = pd.read_csv(project / TABLE1).set_index("Task")
+    assert table["even: counted bits"]["MNIST sample"] == 1
+    listed = pd.read_csv(project / "results/tiny/data/losses.csv").query("space == 'even'")
+    assert listed.loss.mean() == pytest.approx(0.0011)
 
 
 def test_a_queued_job_stops_if_its_code_has_changed(project):
-    folder = project.folder("upper_bounds")
-    (project / folder / "record.json").unlink()
+    record, command = project / project.folder("upper_bounds") / "record.json", project.job_command
+    record.unlink()
     project.append("src/biasbound/laws/upper_bound.py", "# a remark\n")
-    project.job(folder)
-    (project / folder / "record.json").unlink()
+    project.run(*command("upper_bounds"))
+    record.unlink()
     project.append("src/biasbound/laws/upper_bound.py", CHANGE)
-    output = project.job(folder, fails=True)
+    output = project.run(*command("upper_bounds"), fails=True)
     assert "biasbound.laws.upper_bound changed after this job was planned" in output
-    assert not (project / folder / "record.json").exists()
+    assert not record.exists()
 
 
 def test_a_running_job_stops_before_it_imports_changed_code(project):
-    folder = project.folder("networks")
-    (project / folder / "network-000005.json").unlink()
-    command = sys.executable, "-m", "scripts.run_job", str(folder), "1", "999"
-    with project.running(*command, environment={"PAUSE_AT": "network-000000.json"}) as job:
+    (project / project.folder("networks") / "network-000005.json").unlink()
+    pause = {"PAUSE_AT": "network-000000.json"}
+    with project.running(*project.job_command("networks"), environment=pause) as job:
         wait_until((project / "paused").exists, job)
         project.append("src/biasbound/spaces/network/space.py", CHANGE)
         (project / "paused").unlink()
         assert "spaces.network.space changed after this job was planned" in job.communicate()[0]
     assert job.returncode == 2
-
-
-def test_code_loaded_by_name_is_pointed_out(project):
-    code = """
-import importlib
-from biasbound.pipeline.code_guard import only_planned_code
-from biasbound.pipeline.fingerprint import reached_modules
-with only_planned_code(reached_modules("biasbound.pipeline.layout:DATA")):
-    importlib.import_module("biasbound.tasks")
-"""
-    assert "biasbound.tasks is loaded by name" in project.run(sys.executable, "-c", code)

@@ -4,13 +4,10 @@ import shutil
 
 import pytest
 
-from biasbound.pipeline.claims import write_claims
 from biasbound.pipeline.receipts import read_receipt
-from biasbound.pipeline.upkeep.adopt import adopt
-from biasbound.pipeline.upkeep.superseded import superseded
-from biasbound.support.errors import SettingError
 
 REFACTOR = "\ndef _not_called():\n    return 1\n"
+REMOVE = ("--config", "remove=true")
 OLD_KEY = "0123456789abcdef"
 
 
@@ -18,16 +15,16 @@ def test_adopt_takes_over_everything_after_a_refactor(project):
     old = project.folder("networks")
     made = read_receipt(project / old)
     project.append("src/biasbound/tasks/task.py", REFACTOR)
-    assert {"task", "networks", "kernel_law"} < project.pending_rules()
+    assert {"task", "networks", "kernel_law"} < project.pending()
 
     output = project.snakemake("adopt")
     assert f"Adopted {old.parent} as " in output
-    assert project.pending_rules() == {"draw"}
+    assert project.pending_stages() == set()
     (new,) = set((project / old.parents[1]).glob("*/0-8")) - {project / old}
     receipt = read_receipt(new)
-    assert receipt["provenance"] == made["provenance"]
-    (adoption,) = receipt["adopted"]
-    assert (adoption["from"], adoption["key"]) == (str(old), made["key"])
+    assert receipt.provenance == made.provenance
+    (adoption,) = receipt.adopted
+    assert (adoption["from"], adoption["key"]) == (str(old), made.key)
     assert adoption["changed"] == ["biasbound.tasks.task"]
     assert read_receipt(project / old) == made
 
@@ -41,24 +38,22 @@ def test_adopt_can_keep_to_named_rules(project):
     assert project.made_since(before) == {"task"}
 
 
-def test_adopt_takes_nothing_that_is_damaged_or_had_other_settings(project, monkeypatch):
+def test_adopt_takes_nothing_that_is_damaged_or_had_other_settings(project):
     (project / project.folder("zoo") / "record.json").write_text("{}")
     project.settings = {"private": False, "network": {"epochs": 4}}
-    monkeypatch.chdir(project.root)
-    list(adopt(project.plan(), ()))
-    left = {"networks", "network_bits", "dropout", "dropout_bits", "zoo", "model_bits", "draw"}
-    assert {job.rule for job in project.pending()} == left
-    with pytest.raises(SettingError, match="rules: this run has no artifacts of 'network'"):
-        list(adopt(project.plan(), "network"))
+    project.snakemake("adopt")
+    left = {"networks", "network_bits", "dropout", "dropout_bits", "zoo", "model_bits"}
+    assert project.pending_stages() == left
+    output = project.snakemake("adopt", "--config", "rules=network", fails=True)
+    assert "rules: this run has no artifacts of 'network'" in output
 
 
-def test_adopt_never_pools_old_networks_with_new_ones(project, monkeypatch):
+def test_adopt_never_pools_old_networks_with_new_ones(project):
     home = project / project.folder("networks").parent
     old = shutil.copytree(home, home.with_name(f"mnist-{OLD_KEY}"))
     (old / "0-8").rename(old / "8-16")
     project.settings = {"network": {"count": 16}, "execution": {"networks_per_job": 8}}
-    monkeypatch.chdir(project.root)
-    assert "The current code made part of" in "".join(adopt(project.plan(), ()))
+    assert "The current code made part of" in project.snakemake("adopt")
     assert not (home / "8-16").exists()
 
 
@@ -74,7 +69,7 @@ def test_superseded_lists_first_and_removes_on_request(project):
     assert str(old.relative_to(project.root)) in output
     assert old.exists()
 
-    project.snakemake("superseded", "--config", "remove=true")
+    project.snakemake("superseded", *REMOVE)
     assert not old.exists()
     assert not abandoned.exists()
     assert all(folder.exists() for folder in spared)
@@ -82,20 +77,17 @@ def test_superseded_lists_first_and_removes_on_request(project):
 
 
 @pytest.mark.parametrize("run", ["another", "tiny"])
-def test_superseded_spares_what_any_runs_results_were_made_from(project, monkeypatch, run):
+def test_superseded_spares_what_any_runs_results_were_made_from(project, run):
     before = project.receipts()
     project.settings = {"run": run, "seed": 1}
-    monkeypatch.chdir(project.root)
-    assert "that the last run in results/tiny/ uses" in next(superseded(project.plan(), True))
-    list(superseded(project.plan(), True))
+    assert "that the last run in results/tiny/ uses" in project.snakemake("superseded", *REMOVE)
     assert project.receipts() == before
 
 
-def test_a_topic_that_was_switched_off_is_superseded_after_the_next_run(project, monkeypatch):
+def test_a_topic_that_was_switched_off_is_superseded_after_the_next_run(project):
     before = project.receipts()
     project.settings = {"rare": {"enabled": False}}
-    monkeypatch.chdir(project.root)
-    write_claims(project.plan())
-    list(superseded(project.plan(), True))
+    project.snakemake()
+    project.snakemake("superseded", *REMOVE)
     removed = {folder.parts[2] for folder in before.keys() - project.receipts().keys()}
     assert removed == {"rare", "rare_brute_force", "rare_splitting", "rare_comparison"}

@@ -21,6 +21,8 @@ kernel: {curve_shares: [0.01, 0.03, 0.1, 0.3], curve_test_points: 100}
 descent: {hypotheses: 5000, test_points: 100}
 network: {count: 20, width: 64, depth: 3}
 dropout: {masks: 30}
+spaces:
+  - {name: wide, title: "Kernel, exact", space: "biasbound:KernelSpace", sweep: {bandwidth: [5]}, tasks: [mnist]}
 zoo: {runs: 2, most_epochs: 8}
 estimator_error: {counts: [30, 100, 300, 1000, 3000], trials: 20}
 rare: {train: 512, test: 250, epochs: 3, batch_size: 32, learning_rate: 0.02, brute_force: 4000, bits: [4, 7, 10], chains: 20, moves: 6, repeats: 8, fit_sets: 4}

@@ -1,14 +1,115 @@
+from biasbound.certificates.oracles.registry import ORACLES
+from biasbound.pipeline.config.bound_sweep import DATA_FREE, BoundSweep
+
+SWEEP = BoundSweep(cfg.bounds)  # which networks the tables and curves show
+CERTIFIED = SWEEP.certifying_jobs() if cfg.runs(cfg.bounds) else {}
+BOUND_RECIPES = ("published", "stable", "from_random", "fine_tuning")
+
+
+rule train_for_bounds:
+    """Train one architecture's priors and networks, or those whose priors see no data."""
+    input:
+        task=folder_of("task"),
+    output:
+        "data/{area}/train_for_bounds/{name}-{key}/.done",
+    log:
+        "logs/data/{area}/train_for_bounds/{name}-{key}.log",
+    conda:
+        store.environment
+    resources:
+        **store.resources,
+    params:
+        stage=per_job(
+            lambda job: (
+                "biasbound.pipeline.stages.bounds.train_data_free:run"
+                if job.name == DATA_FREE
+                else "biasbound.pipeline.stages.bounds.train:run"
+            )
+        ),
+        settings=per_job(
+            lambda job: (
+                {
+                    "split": {"reserved": 0, "seed": cfg.seed},
+                    "networks": SWEEP.data_free_networks(),
+                }
+                if job.name == DATA_FREE
+                else {
+                    "hidden": SWEEP.trainings[job.name][0].hidden,
+                    "split": {"reserved": max(cfg.bounds.prior_points), "seed": cfg.seed},
+                    "networks": {
+                        each.name: each.described() for each in SWEEP.trainings[job.name]
+                    },
+                    **cfg.bounds.pick(*BOUND_RECIPES),
+                }
+            )
+        ),
+        cost=per_job(lambda job: costs.training_for_bounds(cfg, job.name)),
+    shell:
+        store.run_stage
+
+
+rule certify:
+    """Certify a batch of one architecture's networks with each oracle, and test them."""
+    input:
+        task=folder_of("task"),
+        trained=folder_of("train_for_bounds", name=lambda job: job.architecture),
+    output:
+        "data/{area}/certify/{name}-{key}/.done",
+    log:
+        "logs/data/{area}/certify/{name}-{key}.log",
+    conda:
+        store.environment
+    resources:
+        **store.resources,
+    params:
+        stage="biasbound.pipeline.stages.bounds.certify:run",
+        settings=per_job(
+            lambda job: {
+                "architecture": job.architecture,
+                "work": SWEEP.work(job.name),
+                **cfg.bounds.pick("delta", "choices_exponent"),
+            }
+        ),
+        code={f"bounds.oracles: {name}": ORACLES[name] for name in ("global", *cfg.bounds.oracles)},
+        cost=per_job(lambda job: costs.certifying(cfg, job.name)),
+    shell:
+        store.run_stage
+
+
+if cfg.runs(cfg.bounds):
+
+    rule draw_bounds:
+        """The tables of certified test errors, the bound curves, and the figures on sparsity."""
+        input:
+            certified=record_of("certify", task=cfg.bounds.task, each=CERTIFIED),
+        output:
+            tables("bounds", "bound_curves", "learning_and_bound", "mean_ratios"),
+            tables("bounds", "certificates") if SWEEP.shown["table"] else [],
+            tables("bounds", "data_free") if cfg.bounds.data_free else [],
+            figures("bounds", "bound_curves", "learning_and_bound"),
+            figures("bounds", "dimension_ratios", "sensitivity_and_radius"),
+        log:
+            f"logs/{store.results}/bounds.log",
+        conda:
+            store.environment
+        resources:
+            **store.resources,
+        params:
+            stage="biasbound.report.bounds.overview:draw",
+            settings={
+                "title": cfg.title(cfg.bounds.task),
+                "shown": SWEEP.names_shown(),
+                "published": store.published["bounds"] if cfg.bounds.task == "mnist" else {},
+                "departures": cfg.bounds.departures(
+                    "bounds", "sizes", "prior_points", *BOUND_RECIPES
+                ),
+                **cfg.bounds.pick("delta", "choices_exponent", "oracles"),
+            },
+        shell:
+            store.run_stage
+
+
 rule bounds:
     """Certified test errors: curves, histograms and the table of oracles."""
     input:
-        door.stamps("bounds"),
-
-
-use rule job as train_for_bounds with:
-    wildcard_constraints:
-        folder=door.folders("train_for_bounds"),
-
-
-use rule job as certify with:
-    wildcard_constraints:
-        folder=door.folders("certify"),
+        rules.draw_bounds.output if cfg.runs(cfg.bounds) else [],

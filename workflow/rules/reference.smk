@@ -1,35 +1,22 @@
-localrules:
-    publish,
-    replot,
-
-
 rule publish:
     """Finish the run, and make it results/reference/."""
     input:
-        door.stamps("all"),
+        store.reports(),
     log:
         "logs/publish.log",
+    localrule: True
     conda:
-        "../../envs/environment.yaml"
-    threads: 1
-    resources:
-        mem_mb=1000,
-    params:
-        python=door.python,
+        store.environment
     shell:
-        "{params.python:q} -m scripts.publish 2>&1 | tee {log:q}"
+        store.script("publish.py")
 
 
 rule replot:
     """Redraw results/reference/ into results/replot/, with no download and no training."""
     log:
         "logs/replot.log",
+    localrule: True
     conda:
-        "../../envs/environment.yaml"
-    threads: 1
-    resources:
-        mem_mb=1000,
-    params:
-        python=door.python,
+        store.environment
     shell:
-        "{params.python:q} -m scripts.replot 2>&1 | tee {log:q}"
+        store.script("replot.py")

@@ -1,44 +1,46 @@
 # These declare no output: Snakemake deletes the outputs of a job that fails, and data.dvc must
-# survive that.
+# survive that. Their options are given with --config.
 
 
 rule snapshot:
     """Record data/ and the run's results for DVC. Options: with_private, drop_missing."""
     log:
         "logs/snapshot.log",
+    localrule: True
     conda:
-        "../../envs/environment.yaml"
-    params:
-        python=door.python,
+        store.environment
     shell:
-        "{params.python:q} -m scripts.upkeep snapshot 2>&1 | tee {log:q}"
+        store.script("upkeep.py snapshot")
 
 
 rule superseded:
     """List the artifacts that no run uses. Option: remove."""
     log:
         "logs/superseded.log",
+    localrule: True
     conda:
-        "../../envs/environment.yaml"
-    params:
-        python=door.python,
+        store.environment
     shell:
-        "{params.python:q} -m scripts.upkeep superseded 2>&1 | tee {log:q}"
+        store.script("upkeep.py superseded")
+
+
+rule keep_keys:
+    """After a refactor, write entries that keep every clone's keys. Options: reason, since, moved."""
+    log:
+        "logs/keep_keys.log",
+    localrule: True
+    conda:
+        store.environment
+    shell:
+        store.script("upkeep.py keep_keys")
 
 
 rule adopt:
-    """After a refactor that changes no result, take over the old artifacts. Option: rules."""
+    """After a refactor, copy this folder's old artifacts to their new keys. Option: rules."""
     log:
         "logs/adopt.log",
+    localrule: True
     conda:
-        "../../envs/environment.yaml"
-    params:
-        python=door.python,
+        store.environment
     shell:
-        "{params.python:q} -m scripts.upkeep adopt 2>&1 | tee {log:q}"
-
-
-localrules:
-    snapshot,
-    superseded,
-    adopt,
+        store.script("upkeep.py adopt")

@@ -1,28 +1,27 @@
 """What a run says before its jobs, and after some have failed."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from biasbound.pipeline.failures import ERROR_PREFIX
-from biasbound.pipeline.hardware import Hardware
-from biasbound.pipeline.job import Job
-from biasbound.pipeline.layout import LOGS
-from biasbound.pipeline.plan import Plan
+from biasbound.pipeline.freshness import why
+from biasbound.pipeline.orders import Orders
+from biasbound.pipeline.plan import Job
 
 _STOPPED = "It ended abruptly, as when memory, disk space or time runs out."
 
 
-def outlook(plan: Plan, hardware: Hardware, pending: Sequence[Job]) -> str:
-    if not pending:
-        return f"biasbound: {plan.results}/ is up to date."
-    minutes = sum(job.cost.core_minutes for job in pending)
+def outlook(orders: Orders, due: Sequence[Job], total: int) -> str:
+    """`total` counts the jobs behind the targets that were asked for."""
+    hardware = orders.hardware
+    minutes = sum(job.cost.core_minutes for job in due)
     work = f"{minutes / 60:,.0f} hours" if minutes > 120 else f"{math.ceil(minutes)} min"
     text = (
-        f"biasbound: run {plan.config.run!r} on {hardware.description}. {len(pending)} of "
-        f"{len(plan.jobs)} jobs lie ahead: roughly {work} of one CPU core"
+        f"biasbound: run {orders.plan.config['run']!r} on {hardware.description}. {len(due)} of "
+        f"{total} jobs lie ahead: roughly {work} of one CPU core"
         + ("." if hardware.device == "cpu" else ", and far less on a GPU.")
     )
-    largest = max(pending, key=lambda job: job.cost.memory_mb)
+    largest = max(due, key=lambda job: job.cost.memory_mb)
     if hardware.memory_mb and largest.cost.memory_mb > hardware.memory_mb:
         text += (
             f"\nbiasbound: warning: {largest.rule} for {largest.name} asks for "
@@ -32,16 +31,35 @@ def outlook(plan: Plan, hardware: Hardware, pending: Sequence[Job]) -> str:
     return text
 
 
-def failures(folders: Iterable[str]) -> str:
+def reasons(orders: Orders, due: Sequence[Job], fresh: Collection[Job]) -> str:
+    """A line for each reason. A rule whose jobs all have the same one is named alone."""
+
+    def reason(job: Job) -> str:
+        if job.folder in orders.forced:
+            return "forced, or after a job that is"
+        if job in fresh:
+            return "up to date, unless an input turns out differently"
+        return why(orders.plan, job, due)
+
+    causes = {job: reason(job) for job in due}
+    lines: dict[str, dict[str, None]] = {}
+    for job, cause in causes.items():
+        is_shared = all(causes[other] == cause for other in due if other.rule == job.rule)
+        lines.setdefault(cause, {})[job.rule if is_shared else job.title] = None
+    listed = (f"  {', '.join(titles)}: {cause}" for cause, titles in lines.items())
+    return "\n".join(["biasbound: why the jobs would run:", *listed])
+
+
+def failures(jobs: Iterable[Job]) -> str:
     """Their causes once more, since the jobs that went on have scrolled them away."""
     lines = []
-    for folder in folders:
-        log = LOGS / f"{folder}.log"
-        text = log.read_text(errors="replace").strip()
+    for job in jobs:
+        text = job.log.read_text(errors="replace").strip() if job.log else ""
         _, marked, cause = text.rpartition(ERROR_PREFIX)
         if not marked:
             cause = text.rpartition("\n")[2]
             if "Traceback (most recent call last)" not in text:
                 cause = f"{cause}\n{_STOPPED}".strip()
-        lines.append(f"biasbound: {folder} failed (see {log}):\n  " + cause.replace("\n", "\n  "))
+        indented = cause.replace("\n", "\n  ")
+        lines.append(f"biasbound: {job.folder} failed (see {job.log}):\n  {indented}")
     return "\n".join([*lines, "biasbound: finished work is kept; the next run goes on from there."])

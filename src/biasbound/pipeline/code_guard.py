@@ -1,49 +1,154 @@
-"""A job imports the code as it is now, which the key that it was planned with may not describe."""
+"""A job's result must come from the code that its key and its receipt describe."""
 
+import os
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+import sysconfig
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from importlib.machinery import SourceFileLoader
+from pathlib import Path
+from types import CodeType
 from typing import Any
 
-from biasbound.pipeline.fingerprint import PACKAGE, PLUMBING, ModuleDigests, is_unchanged
-from biasbound.support.errors import ArtifactError
+from biasbound.pipeline.fingerprint import (
+    LIBRARY_FOLDERS,
+    PACKAGE,
+    SIGNPOSTS,
+    ModuleDigests,
+    content_digest,
+    find_source,
+    is_unchanged,
+)
+from biasbound.pipeline.layout import DATA, LOGS, RESULTS
+from biasbound.support.errors import ArtifactError, BiasboundError
+
+_STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib"))
+
+
+def changed_since(loaded: Mapping[str, str], root: Path) -> list[str]:
+    """Those files of a receipt's `loaded` that are not as the job found them."""
+
+    def is_same(name: str) -> bool:
+        try:
+            return content_digest(root / name) == loaded[name]
+        except (OSError, BiasboundError):
+            return False
+
+    return [name for name in loaded if not is_same(name)]
 
 
 @contextmanager
-def only_planned_code(modules: Mapping[str, Sequence[str]]) -> Iterator[None]:
-    """Stop if one of `modules` has changed: at once, and again whenever one is imported.
+def watching(
+    planned: Mapping[str, ModuleDigests], root: Path, note: Callable[[str, str], None]
+) -> Iterator[None]:
+    """Stop if a planned module has changed: at once, and again when it is imported.
 
-    An edit to a module that is already loaded cannot reach the result, so it costs no work.
+    Any other module that is no library's goes to `note`, with its digest. So does each file of the
+    project that is read once the user's own code has been loaded. An edit to a module that is
+    already loaded cannot reach the result, so it costs no work.
     """
-    guard = _Guard({name: ModuleDigests(*digests) for name, digests in modules.items()})
-    for name in modules:
-        guard.find_spec(name)
-    sys.meta_path.insert(0, guard)
+    watcher = _Watcher(planned, root, note)
+    for name, digests in planned.items():
+        if not is_unchanged(name, digests) or _came_from_old_bytecode(name):
+            raise _changed(name)
+    cached = SourceFileLoader.get_code
+
+    def get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
+        return watcher.compiled(name, loader) or cached(loader, name)
+
+    SourceFileLoader.get_code = get_code  # type: ignore[assignment]
     try:
         yield
     finally:
-        sys.meta_path.remove(guard)
-    if guard.error:  # the stage may have caught it and taken another path
-        raise guard.error
+        SourceFileLoader.get_code = cached  # type: ignore[method-assign]
+        watcher.is_paused = True  # an audit hook cannot be removed
+    if watcher.error:  # the stage may have caught it and taken another path
+        raise watcher.error
 
 
-class _Guard:
-    """An import hook that finds nothing, and only looks."""
+def _came_from_old_bytecode(name: str) -> bool:
+    """For the few modules that are loaded before any job. Such bytecode is deleted."""
+    spec = getattr(sys.modules.get(name), "__spec__", None)
+    if spec is None or not isinstance(loader := spec.loader, SourceFileLoader):
+        return False
+    if loader.get_code(name) == loader.source_to_code(loader.get_data(loader.path), loader.path):
+        return False
+    Path(spec.cached).unlink(missing_ok=True)
+    return True
 
-    def __init__(self, planned: Mapping[str, ModuleDigests]) -> None:
-        self._planned = planned
+
+def _changed(module: str) -> ArtifactError:
+    return ArtifactError(f"{module} changed after this job was planned: run snakemake again")
+
+
+class _Watcher:
+    def __init__(
+        self, planned: Mapping[str, ModuleDigests], root: Path, note: Callable[[str, str], None]
+    ) -> None:
+        self._planned, self._root, self._note = planned, root, note
+        self._started = time.time()
+        self._seen: set[Path] = set()
+        self._watches_files = False
+        self.is_paused = False
         self.error: ArtifactError | None = None
 
-    def find_spec(self, name: str, *_: Any, **__: Any) -> None:
-        if name in self._planned:
-            if not is_unchanged(name, self._planned[name]):
-                self.error = ArtifactError(
-                    f"{name} changed after this job was planned: run snakemake again"
-                )
-                raise self.error
-        elif self._planned and name.startswith(f"{PACKAGE}.") and name not in PLUMBING:
-            print(
-                f"biasbound: warning: {name} is loaded by name, so an edit to it would rerun "
-                "nothing. List it in the job's `code`.",
-                file=sys.stderr,
-            )
+    def compiled(self, name: str, loader: SourceFileLoader) -> CodeType | None:
+        """From the very bytes that were checked. Cached bytecode goes by size and time alone."""
+        path = Path(loader.path).absolute()
+        is_ours = name.partition(".")[0] == PACKAGE
+        if name in SIGNPOSTS or not (is_ours or name in self._planned or self._is_users(path)):
+            return None
+        self._seen.add(path)
+        content = path.read_bytes()
+        if name not in self._planned or find_source(name) != path:
+            self._add(path, content)
+        elif not is_unchanged(name, self._planned[name]) or path.read_bytes() != content:
+            self.error = _changed(name)
+            raise self.error
+        if not (is_ours or self._watches_files):
+            self._watches_files = True
+            sys.addaudithook(self._audit)
+        return loader.source_to_code(content, loader.path)
+
+    def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event != "open" or self.is_paused or isinstance(arguments[0], int):
+            return
+        path = Path(os.path.abspath(os.fsdecode(arguments[0])))  # noqa: PTH100 (keeps links)
+        if path in self._seen:
+            return
+        self._seen.add(path)
+        is_read = arguments[2] & (os.O_WRONLY | os.O_RDWR) == 0
+        if is_read and self._is_project_file(path):
+            self._add(path, None)
+
+    def _add(self, path: Path, content: bytes | None) -> None:
+        was_paused, self.is_paused = self.is_paused, True
+        try:
+            name = path.relative_to(self._root) if path.is_relative_to(self._root) else path
+            self._note(name.as_posix(), content_digest(path, content))
+        finally:
+            self.is_paused = was_paused
+
+    def _is_users(self, path: Path) -> bool:
+        if not LIBRARY_FOLDERS.isdisjoint(path.parts) or path.is_relative_to(_STANDARD_LIBRARY):
+            return False
+        # torch writes modules of its own there, and deletes them.
+        is_scratch = path.is_relative_to(tempfile.gettempdir()) and not self._is_in_project(path)
+        return not (is_scratch and path.stat().st_mtime >= self._started - 1)
+
+    def _is_in_project(self, path: Path) -> bool:
+        return path.is_relative_to(self._root) or path.is_relative_to(Path.cwd())
+
+    def _is_project_file(self, path: Path) -> bool:
+        """Not the workflow's own, which keys and receipts cover, nor a cache or a library's."""
+        written = (Path.cwd() / folder for folder in (DATA, RESULTS, LOGS))
+        if any(map(path.is_relative_to, (*written, Path(__file__).parents[1]))):
+            return False
+        inside = [top for top in (self._root, Path.cwd()) if path.is_relative_to(top)]
+        if not inside or any(
+            part.startswith((".", "__pycache__")) for part in path.relative_to(inside[0]).parts
+        ):
+            return False
+        return path.is_file() and self._is_users(path)

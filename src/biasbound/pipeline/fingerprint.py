@@ -1,10 +1,12 @@
-"""Digests of the code that a stage runs, blind to comments, docstrings and the Python version.
+"""Digests of the code that a stage runs, blind to the Python version and to mere wording.
 
 They cover the entry's module and every module of this package, or of the user's own code, that an
 import statement reaches from there. Installed libraries are recorded in receipts instead.
 """
 
 import ast
+import os
+import re
 import sys
 from collections.abc import Iterator
 from functools import cache
@@ -13,21 +15,16 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import biasbound
 from biasbound.pipeline.digests import data_digest, file_digest, recall, remember
 from biasbound.support.errors import SettingError
 
 PACKAGE = "biasbound"
-# These decide where and how visibly work is done, never its result.
-PLUMBING = {
-    PACKAGE,
-    *(f"{PACKAGE}.pipeline.{name}" for name in ("context", "digests")),
-    *(
-        f"{PACKAGE}.support.{name}"
-        for name in ("atomic", "devices", "errors", "progress", "records")
-    ),
-}
+# They only say where names are. What such a name loads is noted when a job loads it.
+SIGNPOSTS = {PACKAGE, f"{PACKAGE}.support.moved"}
 _DIGEST_LENGTH = 16
-_LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
+LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
+_C_TOKEN = re.compile(r"""//[^\n]*|/\*.*?\*/|("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')""", re.DOTALL)
 _WITH_DOCSTRING = (ast.Module, ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)
 
 
@@ -39,16 +36,16 @@ class ModuleDigests(NamedTuple):
 @cache
 def reached_modules(*entries: str) -> dict[str, ModuleDigests]:
     """By module name. `entries` are import strings, "module:function"."""
-    waiting = [entry.partition(":")[0] for entry in entries]
+    waiting = list(map(_home, entries))
     for module in waiting:
-        if _find_source(module) is None:
+        if find_source(module) is None:
             raise SettingError(f"cannot find the module {module!r} on Python's path")
     # A factory from an installed package is followed through that package, as our own code is.
     followed = {PACKAGE, *map(_top, waiting)}
     reached: dict[str, ModuleDigests] = {}
     while waiting:
         module = waiting.pop()
-        if module in reached or module in PLUMBING or (source := _find_source(module)) is None:
+        if module in reached or module in SIGNPOSTS or (source := find_source(module)) is None:
             continue
         reached[module], imported = _read_module(module, source)
         for name in imported:
@@ -59,14 +56,31 @@ def reached_modules(*entries: str) -> dict[str, ModuleDigests]:
 
 def is_unchanged(module: str, planned: ModuleDigests) -> bool:
     """Whether the module, as it is on disk at this moment, still has the planned syntax."""
-    source = _find_source(module)
+    source = find_source(module)
     if source is None or not source.is_file():
         return False
     return _text_digest(source) == planned.text or _parse(module, source)[0] == planned.syntax
 
 
+def content_digest(path: Path, content: bytes | None = None) -> str:
+    """Of a module's syntax, or of any other file's bytes. `content` is what was read from it."""
+    if path.suffix != ".py":
+        return file_digest(path)[:_DIGEST_LENGTH]
+    return _parse("", path, content)[0]
+
+
 def syntax_digest(source: str | bytes) -> str:
     return data_digest(_canonical(ast.parse(source)))
+
+
+def _home(entry: str) -> str:
+    """The module of an import string, which may be a public name: "biasbound:KernelSpace"."""
+    module, _, name = entry.partition(":")
+    if module != PACKAGE:
+        return module
+    if name not in biasbound.HOMES:
+        raise SettingError(f"{PACKAGE} has no {name!r}; it has {', '.join(biasbound.HOMES)}")
+    return f"{PACKAGE}.{biasbound.HOMES[name]}"
 
 
 def _top(module: str) -> str:
@@ -76,15 +90,15 @@ def _top(module: str) -> str:
 def _is_users(package: str) -> bool:
     if package in sys.stdlib_module_names:
         return False
-    return any(_LIBRARY_FOLDERS.isdisjoint(root.parts) for root in _roots(package))
+    return any(LIBRARY_FOLDERS.isdisjoint(root.parts) for root in _roots(package))
 
 
 @cache
 def _roots(package: str) -> list[Path]:
-    """The folders that hold a top-level module. Jobs look in the working directory first."""
+    """The folders that hold a top-level module."""
     if package == PACKAGE:
         return [Path(__file__).parents[2]]
-    spec = PathFinder.find_spec(package, [str(Path.cwd()), *sys.path])
+    spec = PathFinder.find_spec(package, sys.path)
     if spec is None and package and package not in sys.modules:
         spec = find_spec(package)  # an editable install may bring its own finder
     if spec is None:
@@ -93,7 +107,7 @@ def _roots(package: str) -> list[Path]:
 
 
 @cache
-def _find_source(module: str) -> Path | None:
+def find_source(module: str) -> Path | None:
     """Without importing anything, since a plan must not load torch."""
     for root in _roots(_top(module)):
         stem = root.joinpath(*module.split("."))
@@ -107,16 +121,17 @@ def _find_source(module: str) -> Path | None:
 def _read_module(module: str, source: Path) -> tuple[ModuleDigests, list[str]]:
     text = _text_digest(source)
     identity = [module, text, file_digest(Path(__file__))]
-    if (parsed := recall("syntax", source, identity)) is None:
+    place = Path(os.path.relpath(source))  # so that a moved or copied folder need not parse anew
+    if (parsed := recall("syntax", place, identity)) is None:
         parsed = _parse(module, source)
-        remember("syntax", source, identity, parsed)
+        remember("syntax", place, identity, parsed)
     return ModuleDigests(text, parsed[0]), parsed[1]
 
 
-def _parse(module: str, source: Path) -> tuple[str, list[str]]:
+def _parse(module: str, source: Path, content: bytes | None = None) -> tuple[str, list[str]]:
     """The syntax digest, and the names that the module may import."""
     try:
-        tree = ast.parse(source.read_bytes(), filename=str(source))
+        tree = ast.parse(source.read_bytes() if content is None else content, filename=str(source))
     except SyntaxError as error:
         raise SettingError(f"{source}, line {error.lineno}: {error.msg}") from None
     parent = module.rpartition(".")[0]
@@ -132,7 +147,10 @@ def _text_digest(source: Path) -> str:
 def _native_digest(source: Path) -> str | None:
     """Of a kernel that the module compiles at run time."""
     native = source.with_suffix(".c")
-    return data_digest(native.read_text("utf-8")) if native.is_file() else None
+    if not native.is_file():
+        return None
+    uncommented = _C_TOKEN.sub(lambda match: match[1] or " ", native.read_text("utf-8"))
+    return data_digest([line.strip() for line in uncommented.splitlines() if line.strip()])
 
 
 def _imports(node: ast.AST, package: str) -> Iterator[str]:
@@ -170,5 +188,12 @@ def _canonical(node: Any) -> Any:
         fields["body"] = node.body[1:]
     if isinstance(node, ast.JoinedStr):  # some versions pad f-strings with empty text
         fields["values"] = [part for part in node.values if getattr(part, "value", None) != ""]
+    if isinstance(node, ast.Raise) and isinstance(call := node.exc, ast.Call):
+        arguments = [argument for argument in call.args if not _is_message(argument)]
+        fields["exc"] = ast.Call(call.func, arguments, call.keywords)
     kept = {name: _canonical(value) for name, value in fields.items() if value not in (None, [])}
     return [type(node).__name__, kept]
+
+
+def _is_message(node: ast.expr) -> bool:
+    return isinstance(node, ast.JoinedStr) or isinstance(getattr(node, "value", None), str)

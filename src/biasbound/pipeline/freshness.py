@@ -1,80 +1,112 @@
-"""Before Snakemake looks at the stamps, make them tell the truth that the receipts hold.
+"""Which artifacts are up to date, by their receipts, and why the others are not."""
 
-Snakemake compares modification times, which a touch, a clone or `dvc pull` falsifies. So a fresh
-artifact gets a stamp no older than its inputs', and any other loses its stamp.
-"""
-
-import os
-import time
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
-from biasbound.pipeline.job import Job
-from biasbound.pipeline.plan import Plan
-from biasbound.pipeline.receipts import (
-    STAMP,
-    artifact_digest,
-    intact_receipt,
-    made_from,
-    read_receipt,
-    write_stamp,
-)
-from biasbound.support.records import Record
+from biasbound.pipeline.code_guard import changed_since
+from biasbound.pipeline.layout import AREAS
+from biasbound.pipeline.plan import KEY_LENGTH, Job, Plan
+from biasbound.pipeline.receipts import Receipt, intact_receipt, read_receipt
 
-_LONG_AGO_NS = 10**18
+_MOST_NAMED = 3
+_ABSENT = object()
 
 
-def fresh_receipts(plan: Plan) -> dict[Job, Record]:
+def current_receipt(plan: Plan, job: Job, inputs: Mapping[str, str]) -> Receipt | None:
+    """The job's receipt if its artifact is intact, and was made from these digests of inputs."""
+    receipt = job.receipt or intact_receipt(job.folder, job.key)
+    if receipt is None or job.kind == "stand-in":
+        return receipt
+    is_current = receipt.is_made_from(inputs) and not changed_since(receipt.loaded, plan.root)
+    return receipt if is_current else None
+
+
+def fresh_receipts(plan: Plan) -> dict[Job, Receipt]:
     """The artifacts that are intact and were made from the inputs as they are now.
 
     An input that was deleted to save space leaves its descendants fresh. One that is damaged, or
     was made anew with another result, does not.
     """
-    fresh: dict[Job, Record] = {}
+    fresh: dict[Job, Receipt] = {}
     spoiled: set[Job] = set()
     for job in plan.jobs:
-        folder = plan.folder(job)
-        receipt = intact_receipt(folder, job.key)
-        digests = {
-            label: artifact_digest(fresh[up]) for label, up in job.inputs.items() if up in fresh
-        }
-        if spoiled.intersection(job.inputs.values()):
+        inputs = plan.inputs(job)
+        digests = {label: fresh[up].digest for label, up in inputs.items() if up in fresh}
+        if spoiled.intersection(inputs.values()):
             spoiled.add(job)
-        elif receipt is not None and made_from(receipt, digests):
+        elif receipt := current_receipt(plan, job, digests):
             fresh[job] = receipt
-        elif read_receipt(folder) is not None:
+        elif read_receipt(job.folder) is not None:
             spoiled.add(job)
     return fresh
 
 
-def set_stamps(plan: Plan) -> set[Job]:
-    """Return the fresh jobs."""
-    fresh = fresh_receipts(plan)
-    # A job that is not fresh runs before its descendants, so they inherit its inputs' times.
-    times: dict[Job, int] = {}
-    for job in plan.jobs:
-        folder = plan.folder(job)
-        times[job] = max((times[up] for up in job.inputs.values()), default=_LONG_AGO_NS)
-        if job in fresh:
-            times[job] = _stamp_no_older_than(folder, fresh[job], times[job])
-        else:
-            (folder / STAMP).unlink(missing_ok=True)
-    return set(fresh)
-
-
-def pending_jobs(plan: Plan, fresh: set[Job]) -> list[Job]:
+def pending_jobs(plan: Plan, fresh: Collection[Job]) -> list[Job]:
     """What has to run for all the reports."""
-    needed = {job for job in plan.jobs if job.targets} - fresh
+    needed = {job for job in plan.reports if job not in fresh}
     for job in reversed(plan.jobs):
         if job in needed:
-            needed |= set(job.inputs.values()) - fresh
+            needed |= {up for up in plan.inputs(job).values() if up not in fresh}
     return [job for job in plan.jobs if job in needed]
 
 
-def _stamp_no_older_than(folder: Path, receipt: Record, time_ns: int) -> int:
-    stamp = folder / STAMP
-    if not stamp.exists():
-        write_stamp(folder, receipt)
-    # Snakemake stops at an input from the future, which another machine's clock can leave.
-    if not time_ns <= stamp.stat().st_mtime_ns <= time.time_ns():
-        os.utime(stamp, ns=(time_ns, time_ns))
-    return stamp.stat().st_mtime_ns
+def other_versions(job: Job) -> Iterator[Path]:
+    """The homes of this rule's artifacts that have the job's name and another key or area."""
+    for area in AREAS:
+        for home in sorted((area / job.rule).glob(f"{job.name}-{'[0-9a-f]' * KEY_LENGTH}")):
+            if home != job.home:
+                yield home
+
+
+def why(plan: Plan, job: Job, due: Collection[Job]) -> str:
+    """For a job that is not fresh: what differs from the most similar artifact on the disk."""
+    own = read_receipt(job.folder)
+    followed = list(dict.fromkeys(up.rule for up in plan.inputs(job).values() if up in due))
+    if own and own.key == job.key:
+        if changed := changed_since(own.loaded, plan.root):
+            return f"a change in {_some(changed)}"
+        if not intact_receipt(job.folder):
+            return "a file is missing or damaged"
+        return f"after {_some(followed)}" if followed else "an input has another result"
+    homes = [job.home, *other_versions(job)]
+    folders = [part for home in homes for part in (home.glob("[0-9]*") if job.part else [home])]
+    earlier = [receipt for receipt in map(read_receipt, folders) if receipt]
+    if not earlier:
+        return "not made yet"
+    if any(receipt.key == job.key for receipt in earlier) and job.part:
+        return "a new part"
+
+    def differences(receipt: Receipt) -> list[str]:
+        return list(_differences("", receipt.settings, job.settings))
+
+    earlier.sort(key=lambda receipt: receipt.provenance.date, reverse=True)
+    nearest = min(
+        earlier, key=lambda receipt: (len(differences(receipt)), receipt.recipe != job.recipe)
+    )
+    if settings := differences(nearest):
+        return _some(settings)
+    modules = {name: digests.syntax for name, digests in job.modules.items()}
+    edited = sorted({name for name, _ in modules.items() ^ nearest.modules.items()})
+    if followed:
+        return f"after {_some(followed)}"
+    if nearest.recipe == job.recipe and edited:
+        return f"a change in {_some(edited)}"
+    if nearest.recipe != job.recipe and job.files:
+        return f"a change in {_some(list(map(str, job.files)))}"
+    return "made from other inputs"
+
+
+def _differences(key: str, old: Any, new: Any) -> Iterator[str]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        for name in {**new, **old}:
+            inner = f"{key}.{name}".lstrip(".")
+            yield from _differences(inner, old.get(name, _ABSENT), new.get(name, _ABSENT))
+    elif old != new:
+        before, after = ("unset" if value is _ABSENT else f"{value!r:.40}" for value in (old, new))
+        yield f"{key} was {before} and is {after}"
+
+
+def _some(names: list[str]) -> str:
+    more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
+    return ", ".join(names[:_MOST_NAMED]) + more

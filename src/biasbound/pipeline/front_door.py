@@ -1,215 +1,442 @@
-"""All that the Snakefile asks of the library. Nothing else here knows of Snakemake."""
+"""All that the Snakefile and its rules ask of the library. No other module knows Snakemake.
 
-import math
+Snakemake judges by modification times, which a touch, a clone or `dvc pull` falsifies. So while it
+builds its DAG, it is told in memory what the receipts say: see `Store._tell_the_truth`.
+"""
+
+import atexit
+import copy
 import os
-import re
+import shlex
 import sys
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import yaml
+from snakemake.io import ancient, report, strip_wildcard_constraints
+from snakemake.utils import update_config
+from snakemake_interface_storage_plugins.io import Mtime
+
 from biasbound.pipeline import briefing, slurm
-from biasbound.pipeline.claims import write_claims
 from biasbound.pipeline.config.files import check_config_file
-from biasbound.pipeline.config.run import Config, parse_config, parse_overridden
+from biasbound.pipeline.config.run import Config, Requests, parse_config, parse_overridden
 from biasbound.pipeline.digests import load_remembered, save_remembered
-from biasbound.pipeline.freshness import fresh_receipts, pending_jobs, set_stamps
+from biasbound.pipeline.failures import plain_failures
+from biasbound.pipeline.freshness import fresh_receipts, pending_jobs
 from biasbound.pipeline.hardware import find_hardware
-from biasbound.pipeline.layout import LOGS
+from biasbound.pipeline.layout import RESULTS, find
 from biasbound.pipeline.locks import try_lock
-from biasbound.pipeline.orders import draw_up_orders, read_orders, write_orders
-from biasbound.pipeline.plan import Plan, plan_in_progress
-from biasbound.pipeline.provenance import current_commit
-from biasbound.pipeline.receipts import STAMP
+from biasbound.pipeline.orders import Orders, read_orders, write_orders
+from biasbound.pipeline.plan import Cost, Job
+from biasbound.pipeline.planner import make_plan
+from biasbound.pipeline.receipts import Receipt, current_commit
+from biasbound.pipeline.resources import Resources
+from biasbound.pipeline.rules import EVERY_REPORT, Input, Rule
+from biasbound.pipeline.runner import write_stamp
+from biasbound.pipeline.task_sources import with_paths_found
+from biasbound.pipeline.upkeep.superseded import write_claims
 from biasbound.support.errors import ResourceError, SettingError
-from biasbound.support.records import Record
 
-_LOCK_PATIENCE = 1.0  # seconds; a dry run holds the lock for a moment
+_DEFAULTS = "config.yaml"
 _CLUSTER_MARK = "cluster_job"  # set by profiles/slurm
-_CORES_PER_GPU = 20  # a cautious figure for a GPU's speed, for time limits
+_LOCK_PATIENCE = 1.0  # seconds
+_METADATA_TRIGGERS = ("params_changed", "input_changed", "code_changed", "software_stack_changed")
 
 
-def check_config_files(workflow: Any, default: str) -> list[str]:
-    """Before Snakemake reads `default`, since it lets the last of two equal keys win.
+def checked_config(workflow: Any) -> str:
+    """The default config's path. Snakemake would let the last of two equal keys in a file win."""
+    with plain_failures():
+        _task_order(workflow)
+    return str(_default_config(workflow))
 
-    Return the tasks in the files' order, which Snakemake's merging loses.
-    """
-    paths = (default, *workflow.overwrite_configfiles) if workflow.is_main_process else ()
+
+def open_store(workflow: Any, config: Mapping[str, Any]) -> "Store":
+    """One for a workflow, although each `use rule` from a module reads the Snakefile again."""
+    with plain_failures():
+        if not hasattr(workflow, "biasbound_store"):
+            workflow.biasbound_store = Store(workflow, config)
+        if (
+            workflow.biasbound_store.given_config != config
+            or workflow.modifier.path_modifier.prefix
+        ):
+            raise SettingError(
+                "as a module, biasbound takes one config and no prefix; `run` names its results"
+            )
+    return workflow.biasbound_store
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("FrontDoor", "check_config_files"):
+        with plain_failures():
+            raise SettingError(
+                "this Snakefile is from an earlier release. Write a new folder with `biasbound "
+                "init DIR`, and move your config files, data/ and results/ into it"
+            )
+    raise AttributeError(name)
+
+
+class _Function:
+    """A rule's input or parameter that is known once the jobs are planned."""
+
+    def __init__(self, declared: Any, answer: Callable[[Job, str], Any], store: "Store") -> None:
+        self.declared, self._answer, self._store = declared, answer, store
+        self.owner: tuple[Rule, str] | None = None  # its rule, and its name there
+
+    def __call__(self, wildcards: Any) -> Any:
+        if self.owner is None:
+            raise SettingError("record_of, folder_of and per_job are for rules with params.stage")
+        rule, name = self.owner
+        folder = rule.folder(dict(wildcards.items()))
+        if (job := self._store.orders.plan.by_folder.get(folder)) is None:
+            raise SettingError(f"this config and this code do not make {folder}")
+        return self._answer(job, name)
+
+
+class Store:
+    """Keeps the artifacts of every rule that has `params.stage`. See docs/extending.md."""
+
+    orders: Orders
+
+    def __init__(self, workflow: Any, raw_config: Mapping[str, Any]) -> None:
+        self._workflow, self._root = workflow, _root(workflow)
+        self.given_config = copy.deepcopy(raw_config)
+        self._fresh: dict[Job, Receipt] = {}
+        self._due: list[Job] = []
+        self._is_built = self._writes_report = False
+        if workflow.is_main_process:
+            sys.path[:0] = [str(Path.cwd()), str(self._root)]  # where jobs find users' modules
+            self.config, self._requests = self._read_config(raw_config)
+            load_remembered()
+            self.hardware = find_hardware(self.config.execution)
+        else:
+            self.orders = read_orders()
+            self.config, self.hardware = parse_config(self.orders.plan.config), self.orders.hardware
+        resources = Resources(self.config.execution, self.hardware, self._cost)
+        self.threads, self.resources = resources.threads, resources.of_a_job()  # by `params.cost`
+        for name, total in resources.totals().items() if workflow.is_main_process else ():
+            if name not in workflow.global_resources:
+                workflow.register_resource(name, total)
+        self._hook_into_snakemake()
+
+    # What rules are written with.
+
+    def record_of(self, rule: str, *, each: Any = None, when: Any = True, **fields: Any) -> Any:
+        """An input: the record of a job of `rule`, by default the one for the same task.
+
+        Args:
+            rule: A rule with `params.stage`.
+            each: For several jobs: tasks' names, or a mapping from a label to each job's fields.
+            when: Whether there is such an input at all.
+            fields: What that rule's functions see as `job.FIELD`. `name` is the folder's name.
+
+        Each argument after `rule` may be a function of the job that wants the input.
+        """
+        return _Function(Input(rule, False, each, when, fields), self._inputs, self)
+
+    def folder_of(self, rule: str, *, each: Any = None, when: Any = True, **fields: Any) -> Any:
+        """As `record_of`, for a job that reads more than the record, such as a task's arrays."""
+        return _Function(Input(rule, True, each, when, fields), self._inputs, self)
+
+    def per_job(self, function: Callable[[Any], Any]) -> Any:
+        """A parameter that is a function of the job: its `task`, `name` and other fields."""
+        return _Function(function, getattr, self)
+
+    def other_reports(self) -> Any:
+        """An input: the record of every other report that has a folder of its own."""
+        return self.record_of(EVERY_REPORT)
+
+    def reports(self, suffix: str = "") -> Callable[[Any], list[str]]:
+        """For a target: the files of every report, or of those that have such a file."""
+        return lambda wildcards: [
+            str(output)
+            for job in self.orders.plan.reports
+            if any(file.name.endswith(suffix) for file in job.outputs)
+            for output in job.outputs
+        ]
+
+    def report_files(self, wildcards: Any) -> list[str]:
+        plan = self.orders.plan
+        if (job := plan.by_folder.get(plan.results / wildcards.report)) is None:
+            raise SettingError(f"this config has no report {wildcards.report!r}")
+        return list(map(str, job.outputs))
+
+    def datasets(self, wildcards: Any) -> list[str]:
+        return [str(job.outputs[0]) for job in self.orders.plan.jobs if job.kind == "dataset"]
+
+    def report_pages(self, wildcards: Any) -> list[str]:
+        """Pages for `snakemake --report`. They are no job's outputs, so they cause no rerun."""
+        if not self._writes_report:
+            return []
+        from biasbound.pipeline.report_pages import write_pages
+
+        return [
+            report(str(page.path), category=page.category, labels={"page": page.title})
+            for page in write_pages(self.orders.plan)
+        ]
+
+    def find(self, path: Path | str) -> Path:
+        """In the working directory, or else beside the Snakefile."""
+        return find(path, self._root)
+
+    @property
+    def results(self) -> str:
+        return f"{RESULTS}/{self.config.run}"
+
+    @cached_property
+    def published(self) -> dict[str, Any]:
+        """The quoted figures."""
+        loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+        return yaml.load(self.find("workflow/published.yaml").read_bytes(), loader)
+
+    @property
+    def environment(self) -> str:
+        return str(self._root / "envs/environment.yaml")
+
+    @property
+    def run_stage(self) -> str:
+        return self.script("run_job.py {threads} {resources.mem_mb} {output:q}")
+
+    def script(self, call: str) -> str:
+        """A shell command for a file of scripts/, with Snakemake's own Python unless conda's."""
+        python = (
+            "python" if self._workflow.deployment_settings.deployment_method else sys.executable
+        )
+        start = shlex.join([python, f"{self._root}/scripts/"]).replace("{", "{{").replace("}", "}}")
+        return f"{start}{call} 2>&1 | tee {{log:q}}"
+
+    def finish(self) -> None:
+        if any(job.kind == "report" for job in self._due):
+            self._show_results(fresh_receipts(self.orders.plan))
+        save_remembered()
+
+    def fail(self) -> None:
+        begun = [job for job in self._due if job.log and job.log.exists()]
+        if failed := [job for job in begun if not job.outputs[0].exists()]:
+            print(briefing.failures(failed), file=sys.stderr)
+
+    # The answers to Snakemake's questions about a job.
+
+    def _inputs(self, job: Job, name: str) -> list[str]:
+        """An input that is ancient to Snakemake reruns nothing by its time."""
+        inputs = self.orders.plan.inputs(job)
+        return [
+            ancient(str(up.outputs[0])) if self._is_settled(up) else str(up.outputs[0])
+            for label, up in inputs.items()
+            if label.partition("/")[0] == name
+        ]
+
+    def _is_settled(self, job: Job) -> bool:
+        return job in self._fresh and job.folder not in self.orders.forced
+
+    @cached_property
+    def _costs(self) -> dict[tuple[str, str, str | None], Cost]:
+        jobs = (job for job in self.orders.plan.jobs if job.kind == "artifact")
+        return {(j.name, j.key, j.folder.name if j.part else None): j.cost for j in jobs}
+
+    def _cost(self, wildcards: Any) -> Cost:
+        name, key, part = map(wildcards.get, ("name", "key", "part"))
+        return self._costs.get((name, key, part), Cost())
+
+    # Reading the Snakefile.
+
+    def _read_config(self, raw: Mapping[str, Any]) -> tuple[Config, Requests]:
+        workflow = self._workflow
+        if workflow.modifier.skip_configfile:  # a module, whose config has only what differs
+            given, raw = raw, check_config_file(_default_config(workflow))
+            update_config(raw, given)
+        config, requests = parse_overridden(raw, workflow.config_settings.config)
+        names = [name for name in (*_task_order(workflow), *config.tasks) if name in config.tasks]
+        tasks = {name: with_paths_found(config.tasks[name], self._root) for name in names}
+        is_cluster = _CLUSTER_MARK in workflow.resource_settings.overwrite_resource_scopes
+        execution = config.execution.model_copy(update={"cluster": True} if is_cluster else {})
+        return config.model_copy(update={"tasks": tasks, "execution": execution}), requests
+
+    def _read_rules(self) -> dict[Any, Rule]:
+        """By Snakemake's rule."""
+        rules = {}
+        for theirs in self._workflow.rules:
+            if "stage" not in (params := dict(theirs.params.items())):
+                continue
+            inputs = dict(theirs.input.items())
+            if len(inputs) < len(theirs.input) or not all(
+                isinstance(each, _Function) for each in inputs.values()
+            ):
+                raise SettingError(
+                    f"the rule {theirs.name} has params.stage, so each of its inputs needs a name, "
+                    "and record_of or folder_of. Files of your own go in params.files"
+                )
+            rules[theirs] = ours = Rule(
+                theirs.name,
+                {name: each.declared for name, each in inputs.items()},
+                tuple(_pattern(output) for output in theirs.output),
+                _pattern(theirs.log[0]) if theirs.log else None,
+                {name: getattr(each, "declared", each) for name, each in params.items()},
+            )
+            for name, each in (*inputs.items(), *params.items()):
+                if isinstance(each, _Function):
+                    each.owner = ours, name
+        return rules
+
+    # Building the DAG.
+
+    def _hook_into_snakemake(self) -> None:
+        """It offers no hook between reading the rules and building the DAG, so we make one."""
+        workflow = self._workflow
+        build_dag, create_report = workflow._build_dag, workflow.create_report
+
+        def build() -> None:
+            if self._is_built:  # --report-after-run
+                build_dag()
+                return
+            with plain_failures():
+                rules = self._read_rules()
+                if workflow.is_main_process:
+                    self._take_stock(rules)
+                build_dag()
+                if workflow.is_main_process and workflow.executor_plugin and not workflow.touch:
+                    self._brief()
+            self._is_built = True
+
+        def report_on(*arguments: Any, **options: Any) -> None:
+            self._writes_report = not self._is_built
+            create_report(*arguments, **options)
+
+        workflow._build_dag, workflow.create_report = build, report_on
+
+    @property
+    def _is_real_run(self) -> bool:
+        workflow = self._workflow
+        return workflow.executor_plugin is not None and not (workflow.dryrun or workflow.touch)
+
+    def _take_stock(self, rules: dict[Any, Rule]) -> None:
+        if self._is_real_run:
+            self._lock = try_lock("run", _LOCK_PATIENCE)  # held until the process ends
+            if self._lock is None:
+                raise ResourceError(
+                    "another snakemake is running in this folder. Wait for it or stop it; its lock "
+                    "goes when it does"
+                )
+        plan = make_plan(rules.values(), self.config, self._root)
+        stages = [rule.params["stage"] for rule in rules.values() if rule.kind == "artifact"]
+        stages = [stage for stage in stages if isinstance(stage, str)]
+        self.orders = Orders(plan, self.hardware, [], None, self._requests.model_dump(), stages)
+        self.orders = replace(self.orders, forced=self._forced(rules))
+        self._fresh = fresh_receipts(plan)
+        save_remembered()
+        self._tell_the_truth(rules)
+
+    def _forced(self, rules: dict[Any, Rule]) -> list[Path]:
+        """The jobs that the user forced and all that follow them: they reuse nothing."""
+        dag = self._workflow.dag
+        named = {rules[rule].name if rule in rules else rule.name for rule in dag.forcerules}
+        forced: list[Path] = []
+        for job in self.orders.plan.jobs:
+            is_named = job.rule in named or (job.kind == "report" and "draw" in named)
+            is_named = is_named or not dag.forcefiles.isdisjoint(map(str, job.outputs))
+            if job.kind != "stand-in" and (is_named or {*job.inputs.values()} & {*forced}):
+                forced.append(job.folder)
+        return forced
+
+    def _tell_the_truth(self, rules: dict[Any, Rule]) -> None:
+        """Have exactly the stale jobs run. Only a real run writes anything."""
+        workflow = self._workflow
+        for job in self.orders.plan.jobs:
+            stamp = job.outputs[0]
+            if not self._is_settled(job):
+                if job.kind == "report" or stamp.exists():
+                    workflow.dag.forcefiles.update(map(str, job.outputs))
+            elif job.kind == "stand-in":
+                continue
+            elif self._is_real_run:
+                _mend_outputs(job, self._fresh[job])
+            elif not stamp.exists():
+                workflow.iocache.exists_local[str(stamp)] = True
+                workflow.iocache.mtime[str(stamp)] = Mtime(local=job.folder.stat().st_mtime)
+
+        # Keys cover all that these triggers would notice. Users' own rules keep them.
+        def except_for_ours(trigger: Callable[..., Any]) -> Callable[..., Any]:
+            return lambda job, file=None: [] if job.rule in rules else trigger(job, file=file)
+
+        for name in _METADATA_TRIGGERS:
+            setattr(
+                workflow.persistence, name, except_for_ours(getattr(workflow.persistence, name))
+            )
+
+    def _brief(self) -> None:
+        """Say what lies ahead. A real run also hands the jobs their orders."""
+        dag, plan = self._workflow.dag, self.orders.plan
+
+        def ours(theirs: Any) -> list[Job]:
+            files = {str(file) for job in theirs for file in job.output}
+            return [job for job in plan.jobs if str(job.outputs[0]) in files]
+
+        self._due = ours(dag.needrun_jobs())
+        outlook = self._due and briefing.outlook(self.orders, self._due, len(ours(dag.jobs)))
+        if not self._is_real_run:
+            if outlook:  # last, since Snakemake's list of jobs would scroll it away
+                reasons = briefing.reasons(self.orders, self._due, self._fresh)
+                atexit.register(print, f"{reasons}\n{outlook}", file=sys.stderr)
+        elif len(dag):
+            self._hand_out_orders()
+            if outlook:
+                print(outlook, file=sys.stderr)
+        elif any(rule.name == "all" for rule in dag.targetrules):
+            self._show_results(self._fresh)
+
+    def _hand_out_orders(self) -> None:
+        if self._workflow.non_local_exec:
+            if not self.config.execution.cluster:
+                raise SettingError(
+                    "jobs go to a scheduler, so execution.cluster must be true; otherwise this "
+                    "machine's memory and GPUs would limit them"
+                )
+            slurm.check_interpreter()
+        write_orders(replace(self.orders, commit=current_commit()))
+        if self._due:
+            write_claims(self.orders.plan)
+        for job in self._due:
+            if job.log:  # so that a log tells of this run
+                job.log.unlink(missing_ok=True)
+
+    def _show_results(self, fresh: Mapping[Job, Receipt]) -> None:
+        if not pending_jobs(self.orders.plan, fresh):
+            from biasbound.report.terminal import show
+
+            show({job.folder: job.outputs[0].parent for job in self.orders.plan.reports})
+
+
+def _root(workflow: Any) -> Path:
+    return Path(str(workflow.current_basedir)).resolve()
+
+
+def _default_config(workflow: Any) -> Path:
+    """A workflow that has ours as a module may well have a config.yaml of its own."""
+    root = _root(workflow)
+    return find(_DEFAULTS, root) if workflow.modifier.is_main_snakefile() else root / _DEFAULTS
+
+
+def _task_order(workflow: Any) -> list[str]:
+    """Check the config files. Return their tasks in order, which Snakemake's merging loses."""
+    if not workflow.is_main_process:
+        return []
+    paths = [_default_config(workflow)]
+    paths += [] if workflow.modifier.skip_configfile else workflow.overwrite_configfiles
     sections = [check_config_file(Path(os.path.relpath(path))).get("tasks") for path in paths]
     return [str(name) for tasks in sections if isinstance(tasks, dict) for name in tasks]
 
 
-class FrontDoor:
-    """Rules match a job by the wildcard `folder`, its artifact's path, and ask here for more."""
+def _pattern(file: Any) -> str:
+    return str(strip_wildcard_constraints(file))
 
-    def __init__(self, workflow: Any, raw_config: Mapping[str, Any], rows: Sequence[str]) -> None:
-        self._workflow = workflow
-        self._is_up_to_date = False
-        self._due: list[str] = []  # the folders of the jobs that Snakemake means to run
-        if not workflow.is_main_process:
-            self._orders = read_orders()
-            return
-        config, self._requests = parse_overridden(raw_config, workflow.config_settings.config)
-        tasks = {name: config.tasks[name] for name in rows if name in config.tasks}
-        config = config.model_copy(update={"tasks": tasks | config.tasks})
-        if _CLUSTER_MARK in workflow.resource_settings.overwrite_resource_scopes:
-            execution = config.execution.model_copy(update={"cluster": True})
-            config = config.model_copy(update={"execution": execution})
-        load_remembered()
-        self._hardware = find_hardware(config.execution)
-        self.plan = Plan(config, self._hardware.networks_per_job)
-        self._orders = draw_up_orders(self.plan, self._hardware)
-        self._limit_local_resources()
-        self._take_stock(workflow.output_settings.dryrun)
 
-    @cached_property
-    def plan(self) -> Plan:
-        return plan_in_progress()
-
-    @cached_property
-    def config(self) -> Config:
-        return parse_config(self._orders["config"])
-
-    def start(self) -> None:
-        """Hand the jobs their orders. A dry run does not come here, nor one with nothing to do."""
-        if self._workflow.non_local_exec and not self.config.execution.cluster:
-            raise SettingError(
-                "jobs go to a scheduler, so execution.cluster must be true; otherwise this "
-                "machine's memory and GPUs would limit them"
-            )
-        if self._workflow.non_local_exec:
-            slurm.check_interpreter()
-        due = {
-            str(Path(file).parent)
-            for job in self._workflow.dag.needrun_jobs()
-            for file in job.output
-        }
-        self._due = [folder for folder in self._orders["jobs"] if folder in due]
-        run = {"forced": self._forced(), "commit": current_commit()}
-        write_orders({**self._orders, **run, "requests": self._requests.model_dump()})
-        if self._due:
-            write_claims(self.plan)
-            jobs = [job for job in self.plan.jobs if str(self.plan.folder(job)) in due]
-            print(briefing.outlook(self.plan, self._hardware, jobs), file=sys.stderr)
-        for folder in self._due:  # so that a log tells of this run
-            (LOGS / f"{folder}.log").unlink(missing_ok=True)
-
-    def finish(self) -> None:
-        if self._due:
-            is_complete = not pending_jobs(self.plan, set(fresh_receipts(self.plan)))
-            save_remembered()
-            if is_complete and any(self._orders["jobs"][folder]["targets"] for folder in self._due):
-                self._show_results()
-
-    def fail(self) -> None:
-        begun = [folder for folder in self._due if (LOGS / f"{folder}.log").exists()]
-        if failed := [folder for folder in begun if not Path(folder, STAMP).exists()]:
-            print(briefing.failures(failed), file=sys.stderr)
-
-    def results_if_up_to_date(self, wildcards: Any) -> list[str]:
-        """An input function that only prints: no hook is called when there is nothing to do."""
-        workflow = self._workflow
-        is_run = workflow.execution_settings and not workflow.dryrun
-        if is_run and self._is_up_to_date and not self._forced():
-            self._is_up_to_date = False  # Snakemake may ask more than once
-            self._show_results()
-        return []
-
-    def folders(self, rule: str) -> str:
-        """A pattern that matches the folders of this rule's jobs."""
-        orders = self._orders["jobs"]
-        mine = [re.escape(folder) for folder, order in orders.items() if order["rule"] == rule]
-        return "|".join(mine) or "(?!)"
-
-    def stamps(self, target: str) -> list[str]:
-        """What a workflow target needs."""
-
-        def is_needed(order: Record) -> bool:
-            if target == "download":
-                return order["is_dataset"]
-            return bool(order["targets"]) if target == "all" else target in order["targets"]
-
-        return [f"{folder}/{STAMP}" for folder, o in self._orders["jobs"].items() if is_needed(o)]
-
-    def inputs(self, wildcards: Any) -> list[str]:
-        return [f"{folder}/{STAMP}" for folder in self._order(wildcards)["inputs"].values()]
-
-    def python(self, wildcards: Any) -> str:
-        """Snakemake's own interpreter, unless it activates an environment for each job."""
-        return "python" if self._workflow.deployment_settings.deployment_method else sys.executable
-
-    def threads(self, wildcards: Any) -> int:
-        return self._order(wildcards)["threads"]
-
-    def gpus(self, wildcards: Any) -> int:
-        return int(self._order(wildcards)["device"] != "cpu")
-
-    def memory_mb(self, wildcards: Any, attempt: int) -> int:
-        wanted = self._order(wildcards)["memory_mb"]
-        if self.config.execution.cluster:
-            wanted += slurm.overhead_mb(uses_gpu=bool(self.gpus(wildcards)))
-        wanted *= attempt
-        return min(wanted, self._orders["memory_mb"] or wanted)
-
-    def minutes(self, wildcards: Any, threads: int, attempt: int) -> int:
-        """Generous, since a job that outlasts its request is killed."""
-        cores = _CORES_PER_GPU if self.gpus(wildcards) else threads
-        return math.ceil(30 + 2 * self._order(wildcards)["core_minutes"] / cores) * attempt
-
-    def placement(self) -> dict[str, Any]:
-        """The resources that say where a job runs."""
-        execution = self.config.execution
-        if execution.cluster:
-            return slurm.requests(execution.slurm, self.gpus)
-        return {"gpu": self.gpus}
-
-    def _order(self, wildcards: Any) -> Record:
-        return self._orders["jobs"][wildcards.folder]
-
-    def _take_stock(self, is_dry_run: bool) -> None:
-        """Set the stamps, under a lock that a real run keeps until its process ends."""
-        self._lock = try_lock("run", _LOCK_PATIENCE)
-        if self._lock is None and not is_dry_run:
-            raise ResourceError(
-                "another snakemake is running in this folder. Wait for it or stop it; its lock "
-                "goes when it does"
-            )
-        fresh = set_stamps(self.plan) if self._lock else set(fresh_receipts(self.plan))
-        save_remembered()
-        pending = pending_jobs(self.plan, fresh)
-        self._is_up_to_date = not pending
-        if is_dry_run:
-            print(briefing.outlook(self.plan, self._hardware, pending), file=sys.stderr)
-            if self._lock:
-                self._lock.release()
-            else:
-                print(
-                    "biasbound: warning: a run is under way, so the list of jobs below may be off.",
-                    file=sys.stderr,
-                )
-
-    def _limit_local_resources(self) -> None:
-        """Snakemake limits nothing that it has no total for. A cluster must not inherit these."""
-        if not self.config.execution.cluster:
-            slots = len(self._hardware.gpus) * self.config.execution.jobs_per_gpu
-            for name, total in (("mem_mb", self._hardware.memory_mb), ("gpu", slots)):
-                if total and name not in self._workflow.global_resources:
-                    self._workflow.register_resource(name, total)
-
-    def _forced(self) -> list[str]:
-        """The jobs that the user forced and all that follow them: they reuse nothing."""
-        settings = self._workflow.dag_settings
-        named = {*settings.forcerun, *(settings.targets if settings.forcetargets else ())}
-        named = set(map(os.path.relpath, named))
-        forced: set[str] = set()
-        for folder, order in self._orders["jobs"].items():
-            is_named = settings.forceall or named & {order["rule"], f"{folder}/{STAMP}"}
-            if is_named or forced.intersection(order["inputs"].values()):
-                forced.add(folder)
-        return sorted(forced)
-
-    def _show_results(self) -> None:
-        from biasbound.report.terminal import show
-
-        show(self.plan.results, [job.name for job in self.plan.jobs if job.targets])
+def _mend_outputs(job: Job, receipt: Receipt) -> None:
+    if job.kind != "report" and not job.outputs[0].exists():  # as after `dvc pull`
+        write_stamp(job.folder, receipt)
+    for output in job.outputs:
+        # Snakemake stops at an input from the future, which another machine's clock can leave.
+        if output.exists() and output.stat().st_mtime > time.time():
+            os.utime(output)

@@ -1,14 +1,14 @@
-"""What a run's jobs may use. It decides how work is divided, never what is computed."""
+"""Find out what a run's jobs may use."""
 
 import subprocess
 import sys
-from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
 from biasbound.pipeline import slurm
 from biasbound.pipeline.config.run import ExecutionConfig
 from biasbound.pipeline.digests import recall, remember
+from biasbound.pipeline.orders import Hardware
 from biasbound.support.devices import total_memory
 from biasbound.support.errors import ResourceError
 from biasbound.support.gpus import Gpu, visible_gpus
@@ -16,20 +16,6 @@ from biasbound.support.gpus import Gpu, visible_gpus
 _NETWORKS_PER_JOB = {"cpu": 10, "cuda": 100}
 _USABLE_MEMORY = 0.9
 _PROBE = "import sys, torch; sys.exit(not torch.cuda.is_available())"
-
-
-@dataclass(frozen=True)
-class Hardware:
-    device: str  # of the jobs that can use a GPU: "cpu", or "cuda", which then binds them
-    gpus: list[Gpu]  # this machine's; none where a scheduler assigns them
-    memory_mb: int | None
-    networks_per_job: int
-
-    @property
-    def description(self) -> str:
-        if self.gpus:
-            return f"{len(self.gpus)} x {self.gpus[0].name}"
-        return "the CPU" if self.device == "cpu" else "the cluster's GPUs"
 
 
 def find_hardware(execution: ExecutionConfig) -> Hardware:

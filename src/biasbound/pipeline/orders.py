@@ -1,70 +1,56 @@
-"""Orders: the plan as plain data, fixed when a run starts.
+"""Orders: the plan and the hardware, fixed when a run starts.
 
 Jobs, and the Snakemake that a cluster starts for each, read these and never plan again. So an edit
 to the config leaves queued jobs alone, and an edit to their code is noticed.
 """
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
 
 from biasbound.pipeline.layout import STATE
+from biasbound.pipeline.plan import Job, Plan
 from biasbound.support.errors import ArtifactError
-from biasbound.support.records import Record, read_record, write_record
-
-if TYPE_CHECKING:
-    from biasbound.pipeline.hardware import Hardware
-    from biasbound.pipeline.job import Job
-    from biasbound.pipeline.plan import Plan
+from biasbound.support.gpus import Gpu
+from biasbound.support.records import read_typed, write_record
 
 _ORDERS = STATE / "orders.json"
-_MOST_THREADS_BESIDE_A_GPU = 2
 
 
-def draw_up_orders(plan: Plan, hardware: Hardware) -> Record:
-    """`jobs` has an order for each artifact's folder, each after those of its inputs."""
-    return {
-        "config": plan.config.model_dump(mode="json", exclude_unset=True),
-        "networks_per_job": hardware.networks_per_job,
-        "device": hardware.device,
-        "gpus": hardware.gpus,
-        "jobs_per_gpu": plan.config.execution.jobs_per_gpu,
-        "memory_mb": hardware.memory_mb,
-        "jobs": {str(plan.folder(job)): _order(plan, job, hardware) for job in plan.jobs},
-    }
+@dataclass(frozen=True)
+class Hardware:
+    """What a run's jobs may use. It decides how work is divided, never what is computed."""
+
+    device: str  # of the jobs that can use a GPU: "cpu", or "cuda", which then binds them
+    gpus: list[Gpu]  # this machine's; none where a scheduler assigns them
+    memory_mb: int | None
+    networks_per_job: int
+
+    @property
+    def description(self) -> str:
+        if self.gpus:
+            return f"{len(self.gpus)} x {self.gpus[0].name}"
+        return "the CPU" if self.device == "cpu" else "the cluster's GPUs"
+
+    def device_of(self, job: Job) -> str:
+        return self.device if job.cost.gpu else "cpu"
 
 
-def write_orders(orders: Record) -> None:
+@dataclass(frozen=True)
+class Orders:
+    plan: Plan
+    hardware: Hardware
+    forced: list[Path] = field(default_factory=list)  # folders of jobs that may reuse nothing
+    commit: str | None = None
+    requests: dict[str, Any] = field(default_factory=dict)  # options of the upkeep targets
+    stages: list[str] = field(default_factory=list)  # of all the artifacts' rules, used or not
+
+
+def write_orders(orders: Orders) -> None:
     write_record(_ORDERS, "orders", orders)
 
 
-def read_orders() -> Record:
+def read_orders() -> Orders:
     if not _ORDERS.exists():
         raise ArtifactError(f"{_ORDERS} is missing: run snakemake again, from its own folder")
-    return read_record(_ORDERS)
-
-
-def _order(plan: Plan, job: Job, hardware: Hardware) -> Record:
-    cost, device = job.cost, hardware.device if job.cost.gpu else "cpu"
-    return {
-        "rule": job.rule,
-        "name": job.name,
-        "entry": job.entry,
-        "settings": job.settings,
-        "hints": job.hints,
-        "part": None if job.part is None else [job.part.start, job.part.stop],
-        "inputs": {label: str(plan.folder(upstream)) for label, upstream in job.inputs.items()},
-        "targets": job.targets,
-        "is_dataset": job.dataset,
-        "key": job.key,
-        "recipe": job.recipe,
-        "modules": {} if job.dataset else job.modules,
-        "files": [str(path) for path in job.files],
-        "files_key": job.files_key,
-        "device": device,
-        "threads": cost.threads
-        if device == "cpu"
-        else min(cost.threads, _MOST_THREADS_BESIDE_A_GPU),
-        "memory_mb": cost.memory_mb,
-        "core_minutes": cost.core_minutes,
-    }
+    return read_typed(_ORDERS, Orders)

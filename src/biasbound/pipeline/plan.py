@@ -1,75 +1,82 @@
-"""Every job that a config asks for, and where each keeps its artifact."""
+"""The jobs that a config asks for, as plain data."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-import yaml
+from biasbound.pipeline.fingerprint import ModuleDigests
+from biasbound.pipeline.layout import RESULTS
+from biasbound.pipeline.receipts import Receipt
 
-from biasbound.pipeline.config.run import Config, parse_config
-from biasbound.pipeline.digests import load_remembered
-from biasbound.pipeline.job import Job
-from biasbound.pipeline.layout import ARTIFACTS, DATASETS, PRIVATE, RESULTS
-from biasbound.pipeline.orders import read_orders
-from biasbound.pipeline.plans import bits, bounds, rare, summary, tasks
+KEY_LENGTH = 16
+# A rule's output in place of an artifact's files, which Snakemake would delete before a job.
+STAMP = ".done"
 
-PUBLISHED = Path("workflow/published.yaml")
-_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+# A "stand-in" is a record of the reference run that takes a job's place.
+Kind = Literal["dataset", "artifact", "report", "stand-in"]
 
 
+@dataclass(frozen=True)
+class Cost:
+    """What a job asks of the machine. None of it enters the key."""
+
+    threads: int = 1
+    memory_mb: int = 1000
+    gpu: bool = False  # whether it uses a GPU when the run has one
+    core_minutes: float = 0.1  # a rough figure for one CPU core, for the outlook and for Slurm
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    kind: Kind
+    rule: str
+    name: str
+    folder: Path  # where its receipt is
+    outputs: tuple[Path, ...]  # the files that Snakemake watches
+    key: str  # of all that decides the result: settings, code, users' files and the inputs' keys
+    recipe: str  # the key without any code: equal for artifacts that a refactor alone separates
+    stage: str = ""  # called with a `JobContext`, or with a `Sheet` for a report
+    settings: dict[str, Any] = field(default_factory=dict)
+    inputs: dict[str, Path] = field(default_factory=dict)  # folders, by label such as "law/mnist"
+    reads_files: bool = False  # of some input, besides its record
+    code: tuple[str, ...] = ()  # import strings that the stage loads by name
+    modules: dict[str, ModuleDigests] = field(default_factory=dict)
+    files: tuple[Path, ...] = ()  # users' files and folders
+    files_key: str = ""
+    part: tuple[int, int] | None = None  # a share of the work that `settings` describe
+    task: str | None = None
+    cost: Cost = field(default_factory=Cost)
+    log: Path | None = None
+    receipt: Receipt | None = None  # of a stand-in, whose folder has none
+
+    @property
+    def home(self) -> Path:
+        """The folder of the whole piece of work, which holds those of its parts."""
+        return self.folder.parent if self.part and self.kind == "artifact" else self.folder
+
+    @property
+    def title(self) -> str:
+        return self.rule if self.kind == "report" else f"{self.rule} {self.name}"
+
+
+@dataclass(frozen=True)
 class Plan:
-    """`jobs` lists each job after its inputs. Paths are relative to the working directory."""
-
-    def __init__(self, config: Config, networks_per_job: int = 10) -> None:
-        self.config = config
-        published: Mapping[str, Any] = yaml.load(PUBLISHED.read_bytes(), _LOADER)
-        task_jobs = tasks.jobs(config)
-        reports = [
-            *bits.jobs(config, task_jobs, published, networks_per_job),
-            *bounds.jobs(config, task_jobs, published),
-            *rare.jobs(config, task_jobs, published),
-        ]
-        reports = [self._labelled(report) for report in reports]
-        self.summary = self._labelled(summary.job(reports))
-        self.jobs = self._in_order([*task_jobs.values(), self.summary])
+    config: dict[str, Any]
+    root: Path  # the Snakefile's folder
+    jobs: list[Job]  # each after its inputs
 
     @property
     def results(self) -> Path:
-        return RESULTS / self.config.run
+        return RESULTS / self.config["run"]
 
-    def home(self, job: Job) -> Path:
-        """The folder of the whole piece of work, which holds those of its parts."""
-        if job.dataset:
-            return DATASETS / job.name
-        if job.targets:
-            return self.results / job.name
-        area = PRIVATE if self.config.private or job.uses_own_data else ARTIFACTS
-        return area / job.rule / f"{job.name}-{job.key}"
+    @property
+    def reports(self) -> list[Job]:
+        return [job for job in self.jobs if job.kind == "report"]
 
-    def folder(self, job: Job) -> Path:
-        home = self.home(job)
-        return home if job.part is None else home / f"{job.part.start}-{job.part.stop}"
+    @cached_property
+    def by_folder(self) -> dict[Path, Job]:
+        return {job.folder: job for job in self.jobs}
 
-    def _labelled(self, report: Job) -> Job:
-        return replace(report, settings={**report.settings, "label": self.config.label})
-
-    def _in_order(self, wanted: Iterable[Job]) -> list[Job]:
-        ordered: dict[Job, None] = {}
-
-        def visit(job: Job) -> None:
-            if job not in ordered:
-                for upstream in job.inputs.values():
-                    visit(upstream)
-                ordered[job] = None
-
-        for job in wanted:
-            visit(job)
-        return list(ordered)
-
-
-def plan_in_progress() -> Plan:
-    """For a process that a rule started: the plan of the Snakemake above it."""
-    orders = read_orders()
-    load_remembered()
-    return Plan(parse_config(orders["config"]), orders["networks_per_job"])
+    def inputs(self, job: Job) -> dict[str, Job]:
+        return {label: self.by_folder[folder] for label, folder in job.inputs.items()}

@@ -1,79 +1,103 @@
 """Copy a finished run to results/reference/, with the records that its reports were drawn from."""
 
-import shutil
+from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from biasbound.pipeline.freshness import fresh_receipts
-from biasbound.pipeline.job import Job
-from biasbound.pipeline.layout import REFERENCE
-from biasbound.pipeline.plan import Plan
-from biasbound.pipeline.receipts import intact_receipt
-from biasbound.pipeline.reference import MANIFEST, draw_reports, replacing
+from biasbound.pipeline.layout import REFERENCE, find
+from biasbound.pipeline.plan import Job, Plan
+from biasbound.pipeline.receipts import Receipt, intact_receipt
+from biasbound.pipeline.reference import (
+    MANIFEST,
+    Manifest,
+    PublishedReport,
+    draw_reports,
+    replacing,
+)
+from biasbound.pipeline.stand_ins import RECEIPTS, published_receipts, record_folder
+from biasbound.support.atomic import write_bytes
 from biasbound.support.errors import ArtifactError, SettingError
-from biasbound.support.records import RECORD, Record, write_record
+from biasbound.support.records import RECORD, read_record, write_record
 
-_RECEIPTS = "records/provenance"
-_PROVENANCE_REPORT = {
-    "name": "provenance",
-    "entry": "biasbound.report.provenance:draw",
-    "settings": {},
-    "inputs": {"all": _RECEIPTS},
-}
+_PROVENANCE = PublishedReport(
+    "provenance", "biasbound.report.provenance:draw", {}, {"all": RECEIPTS}
+)
 
 
 def publish(plan: Plan) -> None:
     """The old reference stays whole until the new one is complete."""
-    if plan.config.private:
-        raise SettingError(f"the run {plan.config.run!r} is private, so it cannot be published")
+    if plan.config["private"]:
+        raise SettingError(f"the run {plan.config['run']!r} is private, so it cannot be published")
+    # A report of other reports compares this run with the reference.
+    reports = [
+        job for job in plan.reports if all(up.kind != "report" for up in plan.inputs(job).values())
+    ]
+    if unfit := [job.rule for job in reports if job.reads_files]:
+        raise SettingError(f"{unfit[0]} reads more than records, so a reference cannot redraw it")
     fresh = fresh_receipts(plan)
-    reports = [job for job in plan.jobs if job.targets and job is not plan.summary]
-    needed = {*reports, *(upstream for job in reports for upstream in job.inputs.values())}
+    needed = {*reports, *(upstream for job in reports for upstream in plan.inputs(job).values())}
     if stale := [job for job in plan.jobs if job in needed and job not in fresh]:
         raise ArtifactError(
-            f"{plan.folder(stale[0])} is missing or out of date: delete {plan.results}/, then "
-            "publish again"
+            f"{stale[0].folder} is missing or out of date: delete {plan.results}/, then publish "
+            "again"
         )
+    works: dict[str, list[Job]] = {}
+    for job in plan.jobs:
+        if job.kind != "report":
+            works.setdefault(_record_folder(job), []).append(job)
     with replacing(REFERENCE) as folder:
-        for job in fresh:
-            record = plan.folder(job) / RECORD
-            if record.exists() and not job.targets and job.part is None:
-                (folder / _record_folder(job)).mkdir(parents=True)
-                shutil.copyfile(record, folder / _record_folder(job) / RECORD)
-        write_record(folder / _RECEIPTS / RECORD, "provenance", {"artifacts": _provenance(plan)})
-        manifest = {
-            "config": plan.config.model_dump(mode="json", exclude={"mirror"}),
-            "reports": [*map(_described, reports), _PROVENANCE_REPORT],
-        }
-        write_record(folder / MANIFEST, "manifest", manifest)
+        receipts = []
+        for name, jobs in works.items():
+            # Where a record was also made here, the reports were still drawn from the stand-in.
+            chosen = [job for job in jobs if job.kind == "stand-in"] or jobs
+            if all(job in fresh for job in chosen):
+                _copy_record(chosen, folder / name / RECORD)
+            receipts += _receipts(plan, chosen[0])
+        write_record(folder / RECEIPTS / RECORD, "provenance", {"artifacts": receipts})
+        config = {key: value for key, value in plan.config.items() if key != "mirror"}
+        described = [*(_described(plan, job) for job in reports), _PROVENANCE]
+        write_record(folder / MANIFEST, "manifest", Manifest(config, described))
         # Drawn anew, which proves that the records suffice.
         draw_reports(folder, folder)
 
 
 def _record_folder(job: Job) -> str:
-    return f"records/{job.rule}/{job.name}-{job.key}"
+    return record_folder(job.rule, job.name, job.key)
 
 
-def _described(report: Job) -> Record:
-    inputs = {label: _record_folder(job) for label, job in report.inputs.items()}
-    return {
-        "name": report.name,
-        "entry": report.entry,
-        "settings": report.settings,
-        "inputs": inputs,
-    }
+def _copy_record(jobs: list[Job], path: Path) -> None:
+    """The records of parts are joined: each lists its items under the rule's name."""
+    first = jobs[0]
+    if first.part and first.kind != "stand-in":
+        items = [item for job in jobs for item in read_record(job.folder / RECORD)[job.rule]]
+        write_record(path, first.rule, {first.rule: items})
+    elif (first.folder / RECORD).exists():
+        write_bytes(path, (first.folder / RECORD).read_bytes())
 
 
-def _provenance(plan: Plan) -> list[Record]:
-    """Every receipt behind the reports, without the files' digests."""
-    keys: dict[Path, str] = {}
-    for job in plan.jobs:
-        if job.part is not None:  # the work may have been divided into other parts than the plan's
-            keys |= dict.fromkeys(sorted(plan.folder(job).parent.glob("*-*")), job.key)
-        elif not job.targets:
-            keys[plan.folder(job)] = job.key
-    receipts = (intact_receipt(folder, key) for folder, key in keys.items())
+def _described(plan: Plan, report: Job) -> PublishedReport:
+    inputs: dict[str, str] = {}
+    for label, job in plan.inputs(report).items():
+        if not (job.part and _record_folder(job) in inputs.values()):
+            inputs[label] = _record_folder(job)
+    settings = {**report.settings, "label": plan.config["label"]}
+    files = [output.name for output in report.outputs]
+    return PublishedReport(report.outputs[0].parent.name, report.stage, settings, inputs, files)
+
+
+def _receipts(plan: Plan, job: Job) -> list[dict[str, Any]]:
+    """Of the whole piece of work, however it was divided, without the files' digests."""
+    found: list[Receipt | None]
+    if job.kind == "stand-in":
+        old = published_receipts(find(REFERENCE, plan.root))
+        found = [each for each in old if (each.name, each.key) == (job.name, job.key)]
+    else:
+        folders = sorted(job.home.glob("[0-9]*-*")) if job.part else [job.folder]
+        found = [intact_receipt(folder, job.key) for folder in folders]
+    stored = (asdict(receipt) for receipt in found if receipt)
+    left_out = ("files", "inputs")
     return [
-        {field: value for field, value in receipt.items() if field not in ("files", "inputs")}
-        for receipt in receipts
-        if receipt
+        {name: value for name, value in each.items() if name not in left_out and value is not None}
+        for each in stored
     ]

@@ -1,59 +1,111 @@
 """A receipt says what an artifact holds and what it was made from. It is written last."""
 
+import os
+import platform
+import subprocess
+import sys
 from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
+import biasbound
 from biasbound.pipeline.digests import data_digest, file_digest
 from biasbound.support.errors import ArtifactError
-from biasbound.support.records import NewerFormatError, Record, read_record, write_record
+from biasbound.support.records import NewerFormatError, read_typed, write_record
 
 RECEIPT = ".receipt.json"
-# What Snakemake watches. It only mirrors the receipt, and is set right before every run.
-STAMP = ".done"
-_FIELDS = {
-    **dict.fromkeys(("rule", "name", "key", "recipe"), str),
-    **dict.fromkeys(("inputs", "files", "modules", "provenance"), dict),
-}
+_LIBRARIES = ("numpy", "scipy", "torch", "matplotlib")
 
 
-def write_receipt(folder: Path, receipt: Record) -> None:
+@dataclass(frozen=True)
+class Provenance:
+    commit: str | None
+    date: str
+    seconds: float
+    threads: int
+    device: str
+    versions: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """docs/reruns-and-dvc.md describes the fields."""
+
+    rule: str
+    name: str
+    key: str
+    recipe: str
+    settings: dict[str, Any]
+    inputs: dict[str, str]
+    files: dict[str, str]
+    modules: dict[str, str]
+    provenance: Provenance
+    loaded: dict[str, str] = field(default_factory=dict)
+    adopted: list[dict[str, Any]] | None = None
+
+    @property
+    def digest(self) -> str:
+        """Of the artifact's content."""
+        return data_digest(self.files)
+
+    def is_made_from(self, inputs: Mapping[str, str]) -> bool:
+        """Whether each of these inputs, by label, had this digest when the artifact was made."""
+        return inputs.items() <= self.inputs.items()
+
+
+def write_receipt(folder: Path, receipt: Receipt) -> None:
     write_record(folder / RECEIPT, "receipt", receipt)
 
 
-def read_receipt(folder: Path) -> Record | None:
+def read_receipt(folder: Path) -> Receipt | None:
     """`None` where there is none that can be read."""
     try:
-        receipt = read_record(folder / RECEIPT)
+        return read_typed(folder / RECEIPT, Receipt)
     except NewerFormatError:
         raise
     except ArtifactError:
         return None
-    is_whole = isinstance(receipt, dict) and all(
-        isinstance(receipt.get(field), kind) for field, kind in _FIELDS.items()
-    )
-    return receipt if is_whole else None
 
 
-def intact_receipt(folder: Path, key: str | None = None) -> Record | None:
+def intact_receipt(folder: Path, key: str | None = None) -> Receipt | None:
     """The folder's receipt, if every file that it lists is unchanged, and it has any given key."""
     receipt = read_receipt(folder)
-    if receipt is None or key not in (None, receipt["key"]):
+    if receipt is None or key not in (None, receipt.key):
         return None
     try:
-        found = {name: file_digest(folder / name) for name in receipt["files"]}
+        found = {name: file_digest(folder / name) for name in receipt.files}
     except OSError:
         return None
-    return receipt if found == receipt["files"] else None
+    return receipt if found == receipt.files else None
 
 
-def artifact_digest(receipt: Record) -> str:
-    return data_digest(receipt["files"])
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
 
 
-def made_from(receipt: Record, inputs: Mapping[str, str]) -> bool:
-    """Whether each of these inputs, by label, had this digest when the artifact was made."""
-    return inputs.items() <= receipt["inputs"].items()
+def current_commit() -> str | None:
+    """Of the checkout that holds this package. Without git, the environment can name it."""
+    if named := os.environ.get("BIASBOUND_COMMIT"):
+        return named
+    checkout = Path(biasbound.__file__).parents[2]
+    if not (checkout / ".git").exists():
+        return None
+    describe = ["git", "describe", "--always", "--abbrev=12", "--dirty", "--exclude=*"]
+    try:
+        result = subprocess.run(describe, cwd=checkout, capture_output=True, text=True, check=True)
+    except (OSError, subprocess.CalledProcessError):
+        return None
+    return result.stdout.strip()
 
 
-def write_stamp(folder: Path, receipt: Record) -> None:
-    (folder / STAMP).write_text(artifact_digest(receipt) + "\n")
+def provenance(commit: str | None, seconds: float, threads: int) -> Provenance:
+    """Of the work that this process has done: only libraries that it loaded are listed."""
+    loaded = {
+        name: str(sys.modules[name].__version__) for name in _LIBRARIES if name in sys.modules
+    }
+    cuda = sys.modules["torch"].cuda if "torch" in loaded else None
+    device = cuda.get_device_name() if cuda and cuda.is_initialized() else "CPU"
+    versions = {"biasbound": biasbound.__version__, "python": platform.python_version(), **loaded}
+    return Provenance(commit, now(), round(seconds, 2), threads, device, versions)

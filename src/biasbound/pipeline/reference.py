@@ -1,19 +1,36 @@
 """results/reference/: a published run, whose reports can be redrawn from its records alone."""
 
+import pkgutil
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
-from biasbound.pipeline.context import JobContext
-from biasbound.pipeline.layout import REFERENCE, REPLOT
-from biasbound.pipeline.runner import call_entry
+from biasbound.pipeline.layout import REFERENCE, REPLOT, TIDY
+from biasbound.report.records.sheet import SheetRecord
 from biasbound.support.atomic import PARTIAL_PREFIX
 from biasbound.support.errors import ArtifactError
-from biasbound.support.records import read_record
+from biasbound.support.records import RECORD, read_typed
 
 MANIFEST = "manifest.json"
 _TABLE_SUFFIXES = (".csv", ".md", ".tex")
+
+
+@dataclass(frozen=True)
+class PublishedReport:
+    name: str  # of its folder
+    entry: str
+    settings: dict[str, Any]
+    inputs: dict[str, str]  # folders within the reference, by label
+    files: list[str] = field(default_factory=list)  # those that its rule declares
+
+
+@dataclass(frozen=True)
+class Manifest:
+    config: dict[str, Any]
+    reports: list[PublishedReport]
 
 
 def replot(reference: Path = REFERENCE, destination: Path = REPLOT) -> list[Path]:
@@ -29,10 +46,20 @@ def replot(reference: Path = REFERENCE, destination: Path = REPLOT) -> list[Path
 
 
 def draw_reports(reference: Path, destination: Path) -> None:
-    for report in read_record(reference / MANIFEST)["reports"]:
-        inputs = {label: reference / folder for label, folder in report["inputs"].items()}
-        job = JobContext("draw", destination / report["name"], report["settings"], inputs)
-        call_entry(report["entry"], job, is_report=True)
+    from biasbound.report.sheet import draw_report  # late: planning must not load matplotlib
+
+    for report in read_typed(reference / MANIFEST, Manifest).reports:
+        inputs = {label: reference / folder for label, folder in report.inputs.items()}
+        draw = pkgutil.resolve_name(report.entry)
+        draw_report(draw, destination / report.name, report.settings, inputs, report.files)
+    (destination / TIDY / RECORD).unlink(missing_ok=True)  # it tells of only one of its reports
+
+
+def compared_cells(reference: Path) -> dict[str, list[dict[str, Any]]]:
+    """The figures in which a run is compared with the reference, by table."""
+    sheets = (read_typed(path, SheetRecord) for path in sorted(reference.glob(f"*/{RECORD}")))
+    tables = (table for sheet in sheets for table in sheet.tables.values() if table.compared)
+    return {table.name: list(map(asdict, table.compared)) for table in tables}
 
 
 @contextmanager

@@ -5,7 +5,7 @@ They are filled from records and receipts, so they also describe artifacts that 
 
 import base64
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,11 +13,12 @@ import yaml
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from biasbound.pipeline.freshness import fresh_receipts
-from biasbound.pipeline.job import Job
-from biasbound.pipeline.layout import STATE
-from biasbound.pipeline.plan import Plan
+from biasbound.pipeline.layout import STATE, find
+from biasbound.pipeline.plan import Job, Plan
+from biasbound.pipeline.receipts import Receipt
+from biasbound.report.records.sheet import FigureItem, SheetRecord, TableItem
 from biasbound.support.atomic import write_text
-from biasbound.support.records import RECORD, Record, read_record
+from biasbound.support.records import RECORD, read_typed
 
 _TEMPLATES = Path("workflow/report")
 
@@ -30,26 +31,28 @@ class Page(NamedTuple):
 
 def write_pages(plan: Plan) -> list[Page]:
     """Results that are out of date get no page: they would pass for this config's."""
-    templates = Environment(
-        loader=FileSystemLoader(_TEMPLATES), autoescape=True, undefined=StrictUndefined
-    )
-    folder = STATE / "report" / plan.config.run
+    loader = FileSystemLoader(find(_TEMPLATES, plan.root))
+    templates = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
+    folder = STATE / "report" / plan.config["run"]
 
     def write(category: str, template: str, name: str, /, **values: Any) -> Page:
         path, title = folder / f"{name}.html", Path(name).name
         page = templates.get_template(f"{template}.html.j2")
-        write_text(path, page.render(title=title, label=plan.config.label, **values))
+        write_text(path, page.render({"title": title, "label": plan.config["label"], **values}))
         return Page(path, category, title)
 
     fresh = fresh_receipts(plan)
     pages = []
-    for job, item in _items(plan, fresh):
-        name, stem = f"{job.name}/{item['name']}", plan.folder(job) / item["name"]
-        if item["kind"] == "table":
-            pages.append(write("Tables", "table", name, stem=stem, **item))
-        elif item["kind"] == "figure":
-            image = base64.b64encode(Path(f"{stem}.png").read_bytes()).decode()
-            pages.append(write("Figures", "figure", name, stem=stem, image=image, **item))
+    for job in filter(fresh.__contains__, plan.reports):
+        sheet = read_typed(job.folder / RECORD, SheetRecord)
+        for item in sheet.items:
+            name, stem = f"{job.name}/{item.name}", job.folder / item.name
+            values = {"stem": stem, "label": sheet.label, **vars(item)}
+            if isinstance(item, TableItem):
+                pages.append(write("Tables", "table", name, **values))
+            elif isinstance(item, FigureItem):
+                image = base64.b64encode(Path(f"{stem}.png").read_bytes()).decode()
+                pages.append(write("Figures", "figure", name, image=image, **values))
     return [
         *pages,
         write("Provenance", "summary", "summary", **_summary(plan, fresh)),
@@ -58,37 +61,30 @@ def write_pages(plan: Plan) -> list[Page]:
     ]
 
 
-def _items(plan: Plan, fresh: Mapping[Job, Record]) -> Iterator[tuple[Job, Record]]:
-    for job in fresh:
-        if job.targets:
-            for item in read_record(plan.folder(job) / RECORD)["items"]:
-                yield job, item
-
-
-def _summary(plan: Plan, fresh: Mapping[Job, Record]) -> dict[str, Any]:
+def _summary(plan: Plan, fresh: Mapping[Job, Receipt]) -> dict[str, Any]:
     """Jobs of one run can come from several commits and machines, so each value has its count."""
     facts: dict[str, Counter[str]] = {}
     for receipt in fresh.values():
-        made = receipt["provenance"]
-        values = {"commit": made["commit"] or "unknown", "device": made["device"]}
-        for name, value in {**values, **made["versions"]}.items():
+        made = receipt.provenance
+        values = {"commit": made.commit or "unknown", "device": made.device, **made.versions}
+        for name, value in values.items():
             facts.setdefault(name, Counter())[value] += 1
     return {
-        "run": plan.config.run,
-        "seed": plan.config.seed,
+        "run": plan.config["run"],
+        "seed": plan.config["seed"],
         "facts": facts,
-        "seconds": sum(receipt["provenance"]["seconds"] for receipt in fresh.values()),
-        "adopted": sum("adopted" in receipt for receipt in fresh.values()),
-        "missing": [job.name for job in plan.jobs if job.targets and job not in fresh],
+        "seconds": sum(receipt.provenance.seconds for receipt in fresh.values()),
+        "adopted": sum(bool(receipt.adopted) for receipt in fresh.values()),
+        "missing": [job.name for job in plan.reports if job not in fresh],
     }
 
 
-def _jobs(fresh: Mapping[Job, Record]) -> list[Record]:
+def _jobs(fresh: Mapping[Job, Receipt]) -> list[dict[str, Any]]:
     return [
         {
-            **receipt["provenance"],
-            "rule": job.rule,
-            "name": job.name + (f" {job.part.start} to {job.part.stop - 1}" if job.part else ""),
+            **vars(receipt.provenance),
+            "rule": job.rule + (" (from the reference)" if job.kind == "stand-in" else ""),
+            "name": job.name + (f" {job.part[0]} to {job.part[1] - 1}" if job.part else ""),
             "key": job.key,
             "seed": job.settings.get("seed", job.settings.get("arguments", {}).get("seed", "")),
         }
@@ -98,5 +94,5 @@ def _jobs(fresh: Mapping[Job, Record]) -> list[Record]:
 
 def _config(plan: Plan) -> str:
     # A mirror's URL can hold a password, and it changes no result.
-    values = plan.config.model_dump(mode="json", exclude={"mirror"})
+    values = {key: value for key, value in plan.config.items() if key != "mirror"}
     return yaml.safe_dump(values, sort_keys=False, allow_unicode=True)

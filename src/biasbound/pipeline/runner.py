@@ -1,62 +1,81 @@
-"""Carry out one order, in the job's own process."""
+"""Carry out one job, in its own process."""
 
 import os
 import pkgutil
 import shutil
 import socket
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from biasbound.pipeline.code_guard import only_planned_code
+from biasbound.pipeline.code_guard import changed_since, watching
 from biasbound.pipeline.context import JobContext
 from biasbound.pipeline.digests import files_digest, folder_digests
+from biasbound.pipeline.freshness import current_receipt
 from biasbound.pipeline.locks import gpu_slot, sole_writer
-from biasbound.pipeline.orders import read_orders
-from biasbound.pipeline.provenance import provenance
+from biasbound.pipeline.orders import Orders, read_orders
+from biasbound.pipeline.plan import STAMP, Job
 from biasbound.pipeline.receipts import (
-    artifact_digest,
-    intact_receipt,
-    made_from,
+    RECEIPT,
+    Receipt,
+    provenance,
     read_receipt,
     write_receipt,
-    write_stamp,
 )
 from biasbound.support.atomic import PARTIAL_PREFIX
 from biasbound.support.devices import resolve_device
 from biasbound.support.errors import ArtifactError, ResourceError
-from biasbound.support.gpus import Gpu, device_order
-from biasbound.support.records import Record, read_record, write_record
+from biasbound.support.gpus import device_order
+from biasbound.support.records import read_typed, write_record
 
-_ATTEMPT = ".attempt.json"  # the key and inputs of work that has begun and not ended
+_ATTEMPT = ".attempt.json"
 
 
-def run_order(folder: Path, threads: int, memory_mb: int) -> None:
-    run = read_orders()
-    if (order := run["jobs"].get(str(folder))) is None:
-        raise ArtifactError(f"a later run has started, and it has no use for {folder}")
-    forced = str(folder) in run["forced"]
-    with sole_writer(folder):
-        inputs = {label: _input_digest(Path(source)) for label, source in order["inputs"].items()}
-        receipt = None if forced else intact_receipt(folder, order["key"])
+@dataclass(frozen=True)
+class Attempt:
+    """Work that has begun and not ended."""
+
+    key: str
+    inputs: dict[str, str]
+    loaded: dict[str, str] = field(default_factory=dict)
+
+
+def run_job(output: Path, threads: int, memory_mb: int) -> None:
+    """The job that makes `output`, by the orders of the run in progress."""
+    orders = read_orders()
+    plan = orders.plan
+    if (job := next((job for job in plan.jobs if output in job.outputs), None)) is None:
+        raise ArtifactError(f"a later run has started, and it has no use for {output}")
+    sys.path[:0] = [str(Path.cwd()), str(plan.root)]  # for users' modules
+    forced = job.folder in orders.forced
+    with sole_writer(job.folder):
+        inputs = {label: _digest(upstream) for label, upstream in plan.inputs(job).items()}
         # An input that was rebuilt with the same content is no reason to work again.
-        if receipt is None or not made_from(receipt, inputs):
-            job = _begin(order, folder, inputs, forced, threads, memory_mb)
-            receipt = _work(run, order, job, inputs)
-            write_receipt(job.folder, receipt)
-            put_in_place(job.folder, folder)
-        write_stamp(folder, receipt)
+        receipt = None if forced else current_receipt(plan, job, inputs)
+        if receipt is None:
+            attempt = Attempt(job.key, inputs)
+            context, attempt = _begin(orders, job, attempt, threads, memory_mb)
+            receipt = _work(orders, job, context, attempt)
+            if job.kind == "report":
+                _deliver(job, context.folder, receipt)
+            else:
+                write_receipt(context.folder, receipt)
+                put_in_place(context.folder, job.folder)
+        if job.kind != "report":
+            write_stamp(job.folder, receipt)
 
 
-def call_entry(entry: str, job: JobContext, is_report: bool) -> None:
-    function = pkgutil.resolve_name(entry)
-    if is_report:
+def call_stage(job: Job, context: JobContext) -> None:
+    function = pkgutil.resolve_name(job.stage)
+    if job.kind == "report":
         from biasbound.report.sheet import draw_report
 
-        draw_report(function, job.folder, job.settings, job.inputs)
+        draw_report(function, context.folder, context.settings, context.inputs, job.outputs)
     else:
-        function(job)
+        function(context)
 
 
 def unfinished(folder: Path) -> Path:
@@ -72,83 +91,123 @@ def put_in_place(workplace: Path, folder: Path) -> None:
     (folder / _ATTEMPT).unlink(missing_ok=True)
 
 
+def write_stamp(folder: Path, receipt: Receipt) -> None:
+    (folder / STAMP).write_text(receipt.digest + "\n")
+
+
+def _digest(upstream: Job) -> str:
+    if (receipt := upstream.receipt or read_receipt(upstream.folder)) is None:
+        raise ArtifactError(
+            f"the input {upstream.folder} has no receipt: run snakemake again to rebuild it"
+        )
+    return receipt.digest
+
+
 def _begin(
-    order: Record, folder: Path, inputs: dict[str, str], forced: bool, threads: int, memory_mb: int
-) -> JobContext:
-    attempt = {"key": order["key"], "inputs": inputs}
+    orders: Orders, job: Job, attempt: Attempt, threads: int, memory_mb: int
+) -> tuple[JobContext, Attempt]:
+    """The attempt that is returned carries on what an earlier one had loaded."""
+
+    def is_same_work(begun: Attempt | Receipt | None) -> bool:
+        if job.folder in orders.forced or job.kind == "report" or begun is None:
+            return False
+        is_same = (begun.key, begun.inputs) == (attempt.key, attempt.inputs)
+        return is_same and not changed_since(begun.loaded, orders.plan.root)
+
     # A dataset stays where it is, since users put its files there by hand.
-    workplace = folder if order["is_dataset"] else unfinished(folder)
-    if workplace != folder:
-        if workplace.exists() and (forced or _read_attempt(workplace) != attempt):
+    workplace = job.folder if job.kind == "dataset" else unfinished(job.folder)
+    if workplace != job.folder:
+        if (earlier := _read_attempt(workplace)) and is_same_work(earlier):
+            attempt = earlier
+        elif workplace.exists():
             shutil.rmtree(workplace)
         write_record(workplace / _ATTEMPT, "attempt", attempt)
     for leftover in workplace.glob(f"{PARTIAL_PREFIX}*"):
         leftover.unlink()
-    return JobContext(
-        rule=order["rule"],
+    others = sorted(set(job.home.iterdir()) - {workplace}) if job.part else []
+    context = JobContext(
+        rule=job.rule,
         folder=workplace,
-        settings=order["settings"],
-        inputs={label: Path(source) for label, source in order["inputs"].items()},
-        device=order["device"],
+        settings=job.settings,
+        inputs=job.inputs,
+        device=orders.hardware.device_of(job),
         threads=threads,
         memory_mb=memory_mb,
-        hints=order["hints"],
-        part=range(*order["part"]) if order["part"] else None,
-        other_parts=_other_parts(workplace, attempt) if order["part"] and not forced else (),
+        hints={"mirror": orders.plan.config["mirror"], "task": job.task},
+        part=range(*job.part) if job.part else None,
+        other_parts=tuple(o for o in others if is_same_work(read_receipt(o) or _read_attempt(o))),
+    )
+    return context, attempt
+
+
+def _work(orders: Orders, job: Job, context: JobContext, attempt: Attempt) -> Receipt:
+    def note(file: str, digest: str) -> None:
+        if job.kind != "dataset":  # its checksums fix its content, whatever the code
+            attempt.loaded[file] = digest
+            write_record(context.folder / _ATTEMPT, "attempt", attempt)
+
+    with _device(context.device, orders), watching(job.modules, orders.plan.root, note):
+        started = time.monotonic()
+        call_stage(job, context)
+        seconds = time.monotonic() - started
+    if files_digest(job.files) != job.files_key:
+        raise ArtifactError(
+            f"the data of {job.name} changed after this job was planned: run snakemake again"
+        )
+    files = folder_digests(context.folder)
+    return Receipt(
+        rule=job.rule,
+        name=job.name,
+        key=job.key,
+        recipe=job.recipe,
+        settings=job.settings,
+        inputs=attempt.inputs,
+        files={_within_folder(job, name): digest for name, digest in files.items()},
+        modules={name: digests.syntax for name, digests in job.modules.items()},
+        provenance=provenance(orders.commit, seconds, context.threads),
+        loaded=attempt.loaded,
     )
 
 
-def _work(run: Record, order: Record, job: JobContext, inputs: dict[str, str]) -> Record:
-    with _device(job.device, run), only_planned_code(order["modules"]):
-        started = time.monotonic()
-        call_entry(order["entry"], job, bool(order["targets"]))
-        seconds = time.monotonic() - started
-    if files_digest(map(Path, order["files"])) != order["files_key"]:
-        raise ArtifactError(
-            f"the data of {order['name']} changed after this job was planned: run snakemake again"
-        )
-    return {
-        **{field: order[field] for field in ("rule", "name", "key", "recipe", "settings")},
-        "inputs": inputs,
-        "files": folder_digests(job.folder),
-        "modules": {name: syntax for name, (_, syntax) in order["modules"].items()},
-        "provenance": provenance(run["commit"], seconds, job.threads),
-    }
+def _within_folder(job: Job, name: str) -> str:
+    """A report that shares a folder with others has its receipt in a hidden one inside that."""
+    declared = (output for output in job.outputs if output.name == name)
+    return os.path.relpath(next(declared, job.folder / name), job.folder)
 
 
-def _input_digest(folder: Path) -> str:
-    receipt = read_receipt(folder)
-    if receipt is None:
-        raise ArtifactError(f"the input {folder} has no receipt: run snakemake again to rebuild it")
-    return artifact_digest(receipt)
+def _deliver(job: Job, workplace: Path, receipt: Receipt) -> None:
+    """File by file, which spares any that a user's own rule has put beside them."""
+    job.folder.mkdir(parents=True, exist_ok=True)
+    earlier = read_receipt(job.folder)
+    (job.folder / RECEIPT).unlink(missing_ok=True)
+    for name in earlier.files if earlier else ():
+        if Path(name).name == name:
+            (job.folder / name).unlink(missing_ok=True)
+    for name in receipt.files:
+        (job.folder / name).parent.mkdir(exist_ok=True)
+        (workplace / name.removeprefix("../")).replace(job.folder / name)
+    write_receipt(job.folder, receipt)
+    shutil.rmtree(workplace)
 
 
-def _read_attempt(folder: Path) -> Record | None:
+def _read_attempt(folder: Path) -> Attempt | None:
     with suppress(ArtifactError):
-        return read_record(folder / _ATTEMPT)
+        return read_typed(folder / _ATTEMPT, Attempt)
     return None
 
 
-def _other_parts(workplace: Path, attempt: Record) -> tuple[Path, ...]:
-    def is_same_work(other: Path) -> bool:
-        begun = read_receipt(other) or _read_attempt(other) or {}
-        return attempt.items() <= begun.items()
-
-    others = (other for other in sorted(workplace.parent.iterdir()) if other != workplace)
-    return tuple(filter(is_same_work, others))
-
-
 @contextmanager
-def _device(device: str, run: Record) -> Iterator[None]:
+def _device(device: str, orders: Orders) -> Iterator[None]:
     """Narrow the job to its own GPU, or none, before torch loads. A scheduler does that itself."""
     if device == "cpu":
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
         yield
-    elif not run["gpus"]:
+    elif not orders.hardware.gpus:
         _require_gpu()
         yield
     else:
-        with gpu_slot([Gpu(*gpu) for gpu in run["gpus"]], run["jobs_per_gpu"]) as gpu:
+        jobs_per_gpu = orders.plan.config["execution"]["jobs_per_gpu"]
+        with gpu_slot(orders.hardware.gpus, jobs_per_gpu) as gpu:
             os.environ.update(CUDA_DEVICE_ORDER=device_order(), CUDA_VISIBLE_DEVICES=gpu.selector)
             _require_gpu()
             yield

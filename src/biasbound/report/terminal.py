@@ -1,6 +1,6 @@
 """What a finished run prints: the comparison with the reference, Table 1, and where the rest is."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from rich import box
@@ -12,10 +12,11 @@ from biasbound.report.records.sheet import SheetRecord, TableItem
 from biasbound.support.records import RECORD, read_typed
 
 
-def show(results: Path, reports: Sequence[str]) -> None:
+def show(reports: Mapping[Path, Path]) -> None:
+    """`reports` maps the folder of each one's record to the folder of its files."""
     console = Console(markup=False, highlight=False, emoji=False)
     console.width = max(console.width, 100)
-    sheets = {name: read_typed(results / name / RECORD, SheetRecord) for name in reports}
+    sheets = {folder.name: read_typed(folder / RECORD, SheetRecord) for folder in reports}
     comparison, table1 = (sheets[name].tables[name] for name in ("comparison", "table1"))
     if comparison.rows:
         _print_table(console, comparison, [comparison.columns, *comparison.rows])
@@ -24,10 +25,12 @@ def show(results: Path, reports: Sequence[str]) -> None:
     measured = [row for row in table1.rows if row[size]]
     _print_table(console, table1, list(zip(table1.columns, *measured, strict=True)))
     console.print(f"\n{sheets['table1'].label}".rstrip())
-    console.print("Tables (CSV, Markdown, LaTeX) and figures (PDF, PNG):")
-    for name, sheet in sheets.items():
-        items = ", ".join(dict.fromkeys(item.name for item in sheet.items))
-        console.print(f"  {results / name}/: {items}", soft_wrap=True)
+    console.print("Tables (CSV, Markdown, LaTeX), figures (PDF, PNG) and raw numbers (CSV):")
+    names: dict[Path, list[str]] = {}
+    for folder, place in reports.items():
+        names.setdefault(place, []).extend(item.name for item in sheets[folder.name].items)
+    for place, items in names.items():
+        console.print(f"  {place}/: {', '.join(dict.fromkeys(items))}", soft_wrap=True)
 
 
 def _print_table(console: Console, item: TableItem, grid: Sequence[Sequence[str]]) -> None:

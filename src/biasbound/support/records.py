@@ -137,6 +137,8 @@ def _plain(value: Any) -> Any:
     if is_dataclass(value):
         values = ((field, getattr(value, field.name)) for field in fields(value))
         value = {f.name: item for f, item in values if item is not None or f.default is not None}
+    if isinstance(value, Path):
+        return value.as_posix()
     if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, Mapping):

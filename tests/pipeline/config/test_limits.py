@@ -41,7 +41,7 @@ def test_a_config_at_the_limit_passes(tmp_path):
     assert check_config_file(path)["k2"] == [[["a"]]]
 
 
-@pytest.mark.parametrize("name", ["aliases"])
+@pytest.mark.parametrize("name", ["aliases", "lists"])
 def test_snakemake_refuses_before_it_reads_the_file(name, tmp_path):
     (path := tmp_path / "config.yaml").write_text(EXCESSIVE[name][0])
     words = [sys.executable, "-m", "snakemake", "-n", "-d", tmp_path, "--configfile", path]

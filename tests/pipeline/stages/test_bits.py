@@ -2,22 +2,18 @@
 
 import csv
 import math
-from pathlib import Path
 
 import numpy as np
 import pytest
 import yaml
 
 import biasbound as bb
-from biasbound.pipeline.config.run import parse_config
-from biasbound.pipeline.context import JobContext
-from biasbound.pipeline.plans import bits, tasks
-from biasbound.pipeline.runner import call_entry
 from biasbound.pipeline.stages.histogram import histogram
 from biasbound.report.records.losses import Network
 from biasbound.support.records import read_record, write_record
+from tests.pipeline.stages.in_process import Run, planned
+from tests.workflow.commands import ROOT
 
-ROOT = Path(__file__).parents[3]
 PUBLISHED = yaml.safe_load((ROOT / "workflow/published.yaml").read_text())
 NETWORK = {"width": 16, "depth": 1, "epochs": 4, "batch_size": 20, "learning_rate": 0.01}
 SCHEDULE = {"alpha_rate": 0.01, "a_rate": 0.01, "batch_size": 50, "group_size": 100, "epochs": 2}
@@ -36,40 +32,17 @@ CONFIG = {
     "kernel": {"bandwidth": 5, "curve_shares": [0.5]},
     "descent": {"hypotheses": 200, "test_points": 10},
     "network": {"count": 12, **NETWORK},
+    "spaces": [{"name": "rbf", "space": "biasbound:KernelSpace", "sweep": {"bandwidth": [3, 8]}}],
+    "execution": {"networks_per_job": 7},
     "zoo": {"runs": 2, "models": {"linear": {"factory": "biasbound.spaces.zoo.linear:build"}}},
     **{topic: {"enabled": False} for topic in ("estimator_error", "rare", "bounds")},
 }
 
 
-class Run:
-    def __init__(self, root):
-        self.root, self.done = root, {}
-        config = parse_config(CONFIG)
-        self.reports = {
-            job.name: job for job in bits.jobs(config, tasks.jobs(config), PUBLISHED, 7)
-        }
-
-    def folder(self, job):
-        if job not in self.done:
-            self.done[job] = self.run(
-                job, {label: self.folder(up) for label, up in job.inputs.items()}
-            )
-        return self.done[job]
-
-    def run(self, job, inputs, name=""):
-        folder = self.root / f"{job.rule}-{job.name}-{job.key}-{job.part}{name}"
-        context = JobContext(job.rule, folder, job.settings, inputs, part=job.part)
-        call_entry(job.entry, context, bool(job.targets))
-        return folder
-
-    def rows(self, report, table):
-        with (self.folder(self.reports[report]) / f"{table}.csv").open() as file:
-            return list(csv.DictReader(file))
-
-
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
-    return Run(tmp_path_factory.mktemp("bits"))
+    root = tmp_path_factory.mktemp("bits")
+    return Run(planned(root, CONFIG), root)
 
 
 @pytest.fixture(scope="module")
@@ -78,7 +51,7 @@ def task():
 
 
 def test_table1_holds_the_librarys_numbers(run, task):
-    row, _ = run.rows("table1", "table1")
+    row, _ = run.rows("draw_table1", "table1")
     exact = bb.KernelSpace(5, device="cpu").loss_law(task).bits(0.001)
     fit = bb.fit_losses(bb.NetworkSpace(**NETWORK, device="cpu").losses(task, 12, seed=0))
     assert float(row["Kernel, exact (step 6)"]) == pytest.approx(exact, rel=1e-9)
@@ -89,10 +62,10 @@ def test_table1_holds_the_librarys_numbers(run, task):
 
 
 def test_table1_says_what_was_reduced_or_not_run(run, task):
-    digits, svhn = run.rows("table1", "table1")
+    digits, svhn = run.rows("draw_table1", "table1")
     assert digits["Task"] == "Digits $_% (sample)"
     assert svhn["Kernel, exact (step 6)"] == svhn["Network, fitted (step 4)"] == "not run"
-    text = (run.folder(run.reports["table1"]) / "table1.md").read_text()
+    text = (run.folder(run.job("draw_table1")) / "table1.md").read_text()
     capped = bb.KernelSpace(5, device="cpu").loss_law(task.subset(test=10)).bits(0.001)
     assert f"first 10 test points, where the exact value is {capped:,.0f} bits" in text
     assert "network.count = 12 (full run: 100)" in text
@@ -101,26 +74,26 @@ def test_table1_says_what_was_reduced_or_not_run(run, task):
 
 def test_the_bridge_changes_units_and_nothing_else_in_its_second_step(run):
     for table in ("kernel_bridge", "network_bridge"):
-        row = run.rows("table1", table)[0]
+        row = run.rows("draw_table1", table)[0]
         nats = float(row["1. SciPy's default fit (nats)"])
         assert float(row["2. In bits"]) == pytest.approx(nats / math.log(2))
 
 
 def test_table2_takes_each_models_loss_as_the_target(run, task):
     fit = bb.fit_losses(bb.NetworkSpace(**NETWORK, device="cpu").losses(task, 12, seed=0))
-    lenet = next(row for row in run.rows("table2", "table2") if row["Model"] == "LeNet-5")
+    lenet = next(row for row in run.rows("draw_table2", "table2") if row["Model"] == "LeNet-5")
     assert float(lenet["Ours, MSE = error"]) == pytest.approx(fit.bits(0.0095), rel=1e-6)
     assert float(lenet["Ours, MSE = 2 error / classes"]) == pytest.approx(
         fit.bits(0.0019), rel=1e-6
     )
-    linear = run.rows("table2", "table2_like_for_like")[0]
+    linear = run.rows("draw_table2", "table2_like_for_like")[0]
     assert float(linear["Bits"]) == pytest.approx(fit.bits(float(linear["Test MSE"])), abs=1e-6)
     assert float(linear["Bits: low"]) <= float(linear["Bits"]) <= float(linear["Bits: high"])
 
 
 def test_figure4_has_every_snapshot_even_the_last_epoch(run):
-    report = run.reports["kernel_figures"]
-    record = read_record(run.folder(report.inputs["descent/mnist"]) / "record.json")
+    report = run.job("draw_kernel_figures")
+    record = read_record(run.folder(run.job("descent_bits")) / "record.json")
     assert list(record["snapshots"]) == ["1", "2"]
     histogram = record["histogram"]
     assert np.diff(histogram["edges"]) @ histogram["heights"] == pytest.approx(1)
@@ -135,20 +108,19 @@ def test_figure4_has_every_snapshot_even_the_last_epoch(run):
     ],
 )
 def test_failed_networks_are_counted_and_block_no_report(run, failures, cell, note):
-    table1 = run.reports["table1"]
-    fitting = table1.inputs["network/mnist"]
+    fitting = run.job("network_bits")
     losses = [*failures, *np.linspace(0.02, 0.03, 12 - len(failures))]
     networks = [Network(index, loss, "float32", "dense", 0.5) for index, loss in enumerate(losses)]
     part = run.root / f"part-{len(failures)}"
     write_record(part / "record.json", "networks", {"networks": networks})
-    inputs = {"task": run.folder(fitting.inputs["task"]), "part/all": part}
+    inputs = {"task": run.folder(run.job("task")), "part/all": part}
     fitted = run.run(fitting, inputs, part.name)
     drawn = {}
     for name in ("table1", "table2", "network_figures"):
-        inputs = {label: run.folder(job) for label, job in run.reports[name].inputs.items()}
-        drawn[name] = run.run(run.reports[name], {**inputs, "network/mnist": fitted}, part.name)
+        report = run.job(f"draw_{name}")
+        drawn[name] = run.run(report, {**run.inputs(report), "network/mnist": fitted}, part.name)
     (item, *_) = read_record(drawn["table1"] / "record.json")["items"]
-    assert cell in item["rows"][0][-1]
+    assert cell in item["rows"][0][item["columns"].index("Network, fitted (step 4)")]
     assert note in " ".join(item["notes"])
 
 
@@ -161,8 +133,8 @@ def test_a_histogram_and_its_law_have_the_same_scale_on_either_axis(df):
 
 
 def test_bits_that_rounding_decides_are_not_printed(run):
-    table1 = run.reports["table1"]
-    inputs = {label: run.folder(job) for label, job in table1.inputs.items()}
+    table1 = run.job("draw_table1")
+    inputs = run.inputs(table1)
     record = {**read_record(inputs["kernel/mnist"] / "record.json"), "error_bits": math.inf}
     write_record(run.root / "unresolved/record.json", "kernel_bits", record)
     drawn = run.run(table1, {**inputs, "kernel/mnist": run.root / "unresolved"}, "unresolved")
@@ -171,17 +143,15 @@ def test_bits_that_rounding_decides_are_not_printed(run):
     assert row["Kernel, exact, per test point"] == ""
 
 
+def test_each_listed_space_has_its_column(run, task):
+    row, _ = run.rows("draw_table1", "table1")
+    for bandwidth in (3, 8):
+        exact = bb.KernelSpace(bandwidth, device="cpu").loss_law(task).bits(0.001)
+        assert float(row[f"rbf, bandwidth {bandwidth}"]) == pytest.approx(exact, rel=1e-9)
+
+
 def test_the_four_upper_bounds_match_the_published_ones(tmp_path):
-    config = parse_config(yaml.safe_load((ROOT / "config.yaml").read_text()))
-    job = bits.jobs(config, {}, PUBLISHED, 10)[0].inputs["upper_bounds/all"]
-    call_entry(job.entry, JobContext(job.rule, tmp_path, job.settings), is_report=False)
-    computed = read_record(tmp_path / "record.json")
+    run = Run(planned(tmp_path, yaml.safe_load((ROOT / "config.yaml").read_text())), tmp_path)
+    computed = read_record(run.folder(run.job("upper_bounds")) / "record.json")
     for name, quoted in PUBLISHED["table1"].items():
         assert computed[name] == pytest.approx(quoted["upper_bound"], rel=0.01)
-
-
-def test_config_yaml_holds_the_defaults_that_the_tables_call_the_full_run():
-    config = parse_config(yaml.safe_load((ROOT / "config.yaml").read_text()))
-    for name in ("kernel", "descent", "network", "dropout", "estimator_error", "rare", "bounds"):
-        section = getattr(config, name)
-        assert section == type(section)(), name

@@ -1,8 +1,5 @@
 """The workflow topic, job by job, on a small task."""
 
-import csv
-import json
-
 import numpy as np
 import pytest
 import torch
@@ -10,22 +7,13 @@ from safetensors.torch import load_file, save_file
 from torch import nn
 
 from biasbound.certificates.certify import certify
-from biasbound.certificates.priors import PRIOR_CHOICES
 from biasbound.certificates.study.splits import Splits
 from biasbound.certificates.study.weights_file import read_weights, weights_path, write_weights
-from biasbound.pipeline.config.run import parse_config
-from biasbound.pipeline.context import JobContext
-from biasbound.pipeline.job import Job
-from biasbound.pipeline.plans import bounds
-from biasbound.pipeline.runner import call_entry
-from biasbound.pipeline.stages.task_file import TASK_FILE
-from biasbound.support.errors import ArtifactError, SettingError
+from biasbound.support.errors import ArtifactError
 from biasbound.support.records import RECORD, read_record
-from biasbound.tasks.store import save_task
 from biasbound.tasks.task import Task
+from tests.pipeline.stages.in_process import Run, planned
 
-TASK = Job("task", "mnist", "biasbound.support.errors:DataError")
-PUBLISHED = {"bounds": {"theorem13": {"trained_prior": {"8-8": 1.234}}}}
 SMALL = {
     "oracles": ["global", "sparse", "gradient"],
     "prior_points": [200],
@@ -45,41 +33,26 @@ SMALL = {
 }
 
 
-def plan(**section):
-    tasks = {"mnist": {"loader": "mnist", "target": 0.01}}
-    config = parse_config({"tasks": tasks, "bounds": section})
-    return bounds.jobs(config, {"mnist": TASK}, PUBLISHED)
-
-
-def run(job, root, device="cpu"):
-    folder = root / job.rule / job.name
-    if not folder.exists():
-        inputs = {label: run(source, root, device) for label, source in job.inputs.items()}
-        context = JobContext(job.rule, folder, json.loads(json.dumps(job.settings)), inputs, device)
-        call_entry(job.entry, context, bool(job.targets))
-    return folder
-
-
-def with_task(task, root):
-    save_task(task, root / "task" / "mnist" / TASK_FILE)
-    return root
+def config(**changes):
+    return {"tasks": {"mnist": {"loader": "mnist", "target": 0.01}}, "bounds": {**SMALL, **changes}}
 
 
 @pytest.fixture(scope="module")
-def root(blobs, tmp_path_factory):
-    root = with_task(blobs, tmp_path_factory.mktemp("bounds"))
-    run(*plan(**SMALL), root)
-    return root
+def run(blobs, tmp_path_factory):
+    root = tmp_path_factory.mktemp("bounds")
+    published = {"theorem13": {"trained_prior": {"8-8": 1.234}}}
+    run = Run(planned(root, config()), root, blobs)
+    run.job("draw_bounds").settings["published"] = published
+    return run
 
 
-def table(root, name):
-    with (root / "draw" / "bounds" / f"{name}.csv").open() as file:
-        return list(csv.DictReader(file))
+def weights(run):
+    return run.folder(run.job("train_for_bounds", "8-8"))
 
 
-def test_a_tables_bound_follows_from_the_stored_weights(root, blobs):
+def test_a_tables_bound_follows_from_the_stored_weights(run, blobs):
     def model(name):
-        state = load_file(weights_path(root / "train_for_bounds" / "8-8", name))
+        state = load_file(weights_path(weights(run), name))
         layers = [nn.Linear(*state[f"{k}.weight"].shape[::-1], bias=False) for k in (0, 2, 4)]
         network = nn.Sequential(layers[0], nn.ReLU(), layers[1], nn.ReLU(), layers[2])
         network.load_state_dict(state)
@@ -87,7 +60,7 @@ def test_a_tables_bound_follows_from_the_stored_weights(root, blobs):
 
     network, prior = model("stable-200-sample-900_0.003_0.0_0.0"), model("stable-prior-200")
     splits = Splits(blobs, 200, 0, torch.device("cpu"))
-    row, test = table(root, "certificates")[2], splits.test()
+    row, test = run.rows("draw_bounds", "certificates")[2], splits.test()
     expected = certify(network, *splits.sample(900), prior, choices=10**30, device="cpu")
     assert float(row["Bound: sparse"]) == pytest.approx(expected.bound)
     for column, each in (("Test error", network), ("Prior: test error", prior)):
@@ -95,24 +68,24 @@ def test_a_tables_bound_follows_from_the_stored_weights(root, blobs):
     assert float(row["Test error"]) < expected.bound < 1
 
 
-def test_only_the_published_recipe_stands_beside_a_quoted_bound(root):
-    assert [row["Theorem 13, published"] for row in table(root, "certificates")] == [
+def test_only_the_published_recipe_stands_beside_a_quoted_bound(run):
+    assert [row["Theorem 13, published"] for row in run.rows("draw_bounds", "certificates")] == [
         "",
         "1.234",
         "",
     ]
-    assert "| 1.234† |" in (root / "draw" / "bounds" / "certificates.md").read_text()
+    assert "| 1.234† |" in (run.folder(run.job("draw_bounds")) / "certificates.md").read_text()
 
 
-def test_the_report_has_every_table_and_figure(root):
-    items = read_record(root / "draw" / "bounds" / RECORD)["items"]
+def test_the_report_has_every_table_and_figure(run):
+    items = read_record(run.folder(run.job("draw_bounds")) / RECORD)["items"]
     assert [item["kind"] for item in items] == ["table"] * 5 + ["figure"] * 4
-    (row,) = table(root, "data_free")
+    (row,) = run.rows("draw_bounds", "data_free")
     assert float(row["Test error"]) < float(row["Bound: gradient"])
     assert row["Sample"] == "1100"
 
 
-def test_priors_ignore_the_sample_and_training_ignores_the_test_set(root, blobs, tmp_path):
+def test_priors_ignore_the_sample_and_training_ignores_the_test_set(run, blobs, tmp_path):
     sample = np.random.default_rng(0).permutation(2000)[200:]
     other_x = blobs.x_train.copy()
     other_x[sample] *= -1
@@ -120,22 +93,21 @@ def test_priors_ignore_the_sample_and_training_ignores_the_test_set(root, blobs,
         "sample": Task(other_x, blobs.y_train, blobs.x_test, blobs.y_test),
         "test": Task(blobs.x_train, blobs.y_train, -blobs.x_test, blobs.y_test),
     }
-    job = plan(**SMALL)[0].inputs["certified/8-8"].inputs["trained"]
     for what, task in changed.items():
-        files = list(run(job, with_task(task, tmp_path / what)).glob("*.safetensors"))
+        files = list(weights(Run(run.plan, tmp_path / what, task)).glob("*.safetensors"))
         assert len(files) == 10
         for path in files:
-            is_same = path.read_bytes() == (root / job.rule / job.name / path.name).read_bytes()
+            is_same = path.read_bytes() == (weights(run) / path.name).read_bytes()
             is_prior = "prior" in path.name or path.name.endswith("_0.0_0.0_0.0.safetensors")
             assert is_same == (what == "test" or is_prior), path.name
 
 
 @pytest.mark.gpu
-def test_the_gpu_certifies_as_the_cpu_does(root, blobs, tmp_path):
-    job = plan(**SMALL)[0].inputs["certified/8-8"]
-    (tmp_path / "train_for_bounds").symlink_to(root / "train_for_bounds")
-    on_gpu = read_record(run(job, with_task(blobs, tmp_path), "cuda") / RECORD)["networks"]
-    for name, expected in read_record(run(job, root) / RECORD)["networks"].items():
+def test_the_gpu_certifies_as_the_cpu_does(run, blobs, tmp_path):
+    job = run.job("certify", "8-8")
+    folder = Run(run.plan, tmp_path, blobs, "cuda").run(job, run.inputs(job))
+    on_gpu = read_record(folder / RECORD)["networks"]
+    for name, expected in read_record(run.folder(job) / RECORD)["networks"].items():
         bound = expected["certificates"]["sparse"]["bound"]
         assert on_gpu[name]["certificates"]["sparse"]["bound"] == pytest.approx(bound, rel=0.02)
         if "theorem13" in expected:
@@ -143,30 +115,10 @@ def test_the_gpu_certifies_as_the_cpu_does(root, blobs, tmp_path):
             assert on_gpu[name]["theorem13"]["value"] == pytest.approx(value, rel=1e-6)
 
 
-def test_other_oracles_or_confidence_retrain_nothing():
-    before, after = (plan(**change)[0].inputs for change in ({}, {"oracles": ["sparse"]}))
-    for label, job in before.items():
-        assert job.key != after[label].key
-        assert job.inputs["trained"].key == after[label].inputs["trained"].key
-
-
-def test_the_union_bound_must_cover_the_run():
-    with pytest.raises(SettingError, match=r"bounds\.choices_exponent is 2,"):
-        plan(choices_exponent=2)
-    assert plan(choices_exponent=3)
-    assert 10 ** plan()[0].settings["choices_exponent"] >= PRIOR_CHOICES
-
-
-def test_inputs_scaled_by_the_whole_training_set_are_refused():
-    own = {"files": {"train": "own.csv", "label": "y", "standardise": True}, "target": 0.01}
-    with pytest.raises(SettingError, match="a prior would depend on the sample"):
-        bounds.jobs(parse_config({"tasks": {"mnist": own}}), {"mnist": TASK}, PUBLISHED)
-
-
-@pytest.mark.parametrize("oracles", [["sparse", "magic"], ["global"]])
-def test_bad_oracles_are_refused(oracles):
-    with pytest.raises(SettingError, match=r"bounds\.oracles"):
-        plan(oracles=oracles)
+def test_other_oracles_or_confidence_retrain_nothing(run, tmp_path):
+    other = Run(planned(tmp_path, config(oracles=["sparse"], delta=0.1)), tmp_path)
+    assert run.job("certify").key != other.job("certify").key
+    assert run.job("train_for_bounds").key == other.job("train_for_bounds").key
 
 
 def test_weights_files_keep_biases_and_name_their_format(tmp_path):

@@ -1,29 +1,21 @@
 """The workflow's plan, stages and report."""
 
-import importlib
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 from pydantic import ValidationError
 from scipy import stats
 
 from biasbound.pipeline.config.rare import RareConfig
-from biasbound.pipeline.context import JobContext
-from biasbound.pipeline.job import Job
-from biasbound.pipeline.plans.rare import jobs
 from biasbound.pipeline.stages.rare import brute_force
 from biasbound.pipeline.stages.rare.comparison import coverage, holds_to, measure
 from biasbound.pipeline.stages.rare.fits import Questions, fit_every_law
 from biasbound.pipeline.stages.rare.small_space import reduced
-from biasbound.pipeline.stages.task_file import TASK_FILE
 from biasbound.report.records.rare import Holds, Measured
-from biasbound.report.sheet import draw_report
 from biasbound.spaces.rare.tail import RareTail
 from biasbound.support.errors import SettingError
 from biasbound.support.records import read_arrays
-from biasbound.tasks.store import save_task
 from biasbound.tasks.task import Task
+from tests.pipeline.stages.in_process import Run, planned
 
 SMALL = {
     **{"pool": 2, "width": 3, "epochs": 1, "batch_size": 8, "brute_force": 500},
@@ -37,29 +29,20 @@ def images():
     return Task(x[:16], y[:16], x[16:], y[16:])
 
 
-def plan(**settings):
-    config = SimpleNamespace(rare=RareConfig(**settings), seed=0)
-    return jobs(config, {"mnist": Job("task", "mnist", "unused:run")}, {})
+def rare_jobs(folder, **changes):
+    tasks = {"mnist": {"loader": "mnist", "target": 0.01}}
+    return planned(folder, {"tasks": tasks, "rare": {**SMALL, **changes}})
 
 
-def context(job, root, device="cpu"):
-    save_task(images(), root / "task" / TASK_FILE)
-    inputs = {label: root / upstream.rule for label, upstream in job.inputs.items()}
-    return JobContext(job.rule, root / job.rule, job.settings, inputs, device)
+@pytest.fixture(scope="module")
+def plan(tmp_path_factory):
+    return rare_jobs(tmp_path_factory.mktemp("rare"))
 
 
-def entry(job):
-    module, name = job.entry.split(":")
-    return getattr(importlib.import_module(module), name)
-
-
-def test_the_topic_runs_and_admits_a_depth_that_it_missed(tmp_path, device):
-    (report,) = plan(**SMALL)
-    comparison = report.inputs["comparison"]
-    for job in (*comparison.inputs.values(), comparison):
-        entry(job)(context(job, tmp_path, device))
-    drawing = context(report, tmp_path)
-    draw_report(entry(report), drawing.folder, drawing.settings, drawing.inputs)
+def test_the_topic_runs_and_admits_a_depth_that_it_missed(plan, tmp_path, device):
+    run = Run(plan, tmp_path, images(), device)
+    drawing = run.context(run.job("draw_rare"))
+    run.folder(run.job("draw_rare"))
     record = drawing.record("comparison")
     assert [row["depth"] for row in record["rows"]] == [3]
     assert record["rows"][0]["estimator"]["bits"] >= 3
@@ -69,9 +52,10 @@ def test_the_topic_runs_and_admits_a_depth_that_it_missed(tmp_path, device):
     assert (drawing.folder / "rare_tail.pdf").stat().st_size > 0
 
 
-def test_brute_force_resumes_and_its_blocks_differ(tmp_path, monkeypatch):
+def test_brute_force_resumes_and_its_blocks_differ(plan, tmp_path, monkeypatch):
     monkeypatch.setattr(brute_force, "_BLOCK", 200)
-    job = context(plan(**SMALL)[0].inputs["brute_force"], tmp_path)
+    run = Run(plan, tmp_path, images())
+    job = run.context(run.job("rare_brute_force"))
     brute_force.run(job)
     first, second, third = sorted(job.folder.glob("losses-*"))
     before = [read_arrays(path)["losses"] for path in (first, second, third)]
@@ -83,13 +67,13 @@ def test_brute_force_resumes_and_its_blocks_differ(tmp_path, monkeypatch):
     assert len(np.unique(np.concatenate(before))) == 500
 
 
-def test_fit_settings_do_not_touch_the_sampling_jobs():
-    def settings(**changes):
-        samplers = plan(**changes)[0].inputs["comparison"].inputs.values()
-        return [job.settings for job in samplers]
+def test_fit_settings_do_not_touch_the_sampling_jobs(plan, tmp_path):
+    def keys(plan):
+        return {job.rule: job.key for job in plan.jobs if job.rule.startswith("rare_")}
 
-    assert settings() == settings(fit_sets=5, censor=0.5) != settings(width=8)
-    assert plan(enabled=False) == plan(task="absent") == []
+    other = keys(rare_jobs(tmp_path, fit_sets=5, censor=0.5))
+    assert [rule for rule, key in keys(plan).items() if other[rule] != key] == ["rare_comparison"]
+    assert keys(rare_jobs(tmp_path, enabled=False)) == {}
 
 
 def test_overlapping_sets_are_refused():

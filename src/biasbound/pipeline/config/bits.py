@@ -1,6 +1,6 @@
 """The sections that set up the hypothesis spaces, and the models measured against them."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, field_validator
 
@@ -74,6 +74,13 @@ class ZooConfig(Section):
     runs: Count = 3
     most_epochs: Count | None = None
     models: dict[Name, ModelConfig] = Field(default_factory=dict)
+
+    def recipe(self, model: str) -> dict[str, Any]:
+        """How it is trained. What is not set keeps the trainer's default."""
+        recipe = self.models[model].model_dump(exclude={"factory", "title"}, exclude_none=True)
+        if self.most_epochs:
+            recipe["epochs"] = min(recipe.get("epochs", self.most_epochs), self.most_epochs)
+        return recipe
 
 
 class EstimatorErrorConfig(Section):

@@ -118,6 +118,11 @@ class BoundsConfig(Section):
     from_random: FromRandom = FromRandom()
     fine_tuning: FineTuning = FineTuning()
 
+    @property
+    def all_points(self) -> int:
+        """The largest sample, and the points that are set aside for priors."""
+        return max(self.sizes) + max(self.prior_points)
+
     @field_validator("oracles")
     @classmethod
     def _oracles_exist(cls, oracles: tuple[str, ...]) -> tuple[str, ...]:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from datetime import date
 from typing import Any, Literal, Self, TypeVar
 
-from pydantic import ValidationError, field_validator, model_validator
+from pydantic import ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from biasbound.pipeline.config.bits import (
     DescentConfig,
@@ -16,10 +16,12 @@ from biasbound.pipeline.config.bits import (
     NetworkConfig,
     ZooConfig,
 )
+from biasbound.pipeline.config.bound_sweep import BoundSweep
 from biasbound.pipeline.config.bounds import BoundsConfig
 from biasbound.pipeline.config.rare import RareConfig
 from biasbound.pipeline.config.section import Count, Name, Positive, Section, Whole
 from biasbound.pipeline.config.slurm import SlurmConfig
+from biasbound.pipeline.config.spaces import SpaceColumn, SpaceConfig
 from biasbound.pipeline.config.tasks import TaskConfig
 from biasbound.support.errors import SettingError
 from biasbound.tasks.registry import registration
@@ -45,16 +47,19 @@ class Config(Section):
     private: bool = False
     seed: Whole = 0
     mirror: str | None = None
+    from_reference: bool = False
     execution: ExecutionConfig = ExecutionConfig()
     tasks: dict[Name, TaskConfig]
     kernel: KernelConfig = KernelConfig()
     descent: DescentConfig = DescentConfig()
     network: NetworkConfig = NetworkConfig()
     dropout: DropoutConfig = DropoutConfig()
+    spaces: tuple[SpaceConfig, ...] = ()
     zoo: ZooConfig = ZooConfig()
     estimator_error: EstimatorErrorConfig = EstimatorErrorConfig()
     rare: RareConfig = RareConfig()
     bounds: BoundsConfig = BoundsConfig()
+    custom: dict[str, Any] = Field(default_factory=dict)
 
     @field_validator("run")
     @classmethod
@@ -76,6 +81,45 @@ class Config(Section):
                 raise ValueError(f"{key}.task: {section.task!r} is not in tasks")
         return self
 
+    @model_validator(mode="after")
+    def _spaces_are_told_apart(self) -> Self:
+        for index, space in enumerate(self.spaces):
+            if unknown := set(space.tasks or ()) - set(self.tasks):
+                raise ValueError(f"spaces.{index}.tasks: {min(unknown)!r} is not in tasks")
+        names = [column.name for space in self.spaces for column in space.columns()]
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f"spaces: two of them are named {twice[0]!r}")
+        return self
+
+    @model_validator(mode="after")
+    def _bounds_can_hold(self) -> Self:
+        bounds = self.bounds
+        if not self.runs(bounds):
+            return self
+        if (files := self.tasks[bounds.task].files) and files.standardise:
+            raise ValueError(
+                f"bounds.task is {bounds.task!r}, whose standardising uses every training point, "
+                "so that a prior would depend on the sample: set its standardise to false"
+            )
+        if (claims := BoundSweep(bounds).claims) > 10**bounds.choices_exponent:
+            raise ValueError(
+                f"bounds.choices_exponent is {bounds.choices_exponent}, but this run makes up to "
+                f"{claims} claims that must hold at once: raise it"
+            )
+        return self
+
+    @property
+    def enabled_tasks(self) -> dict[str, TaskConfig]:
+        return {name: task for name, task in self.tasks.items() if task.enabled}
+
+    @property
+    def space_columns(self) -> dict[str, SpaceColumn]:
+        return {column.name: column for space in self.spaces for column in space.columns()}
+
+    def runs(self, study: EstimatorErrorConfig | RareConfig | BoundsConfig) -> bool:
+        """Whether a study of one task is switched on, and that task too."""
+        return study.enabled and study.task in self.enabled_tasks
+
     def title(self, task: str) -> str:
         """A sample of a dataset says so in every row, since a CSV has no notes."""
         row = self.tasks[task]
@@ -87,7 +131,12 @@ class Config(Section):
 class Requests(Section):
     """Options of the upkeep targets. Only --config gives them, so that none stays switched on."""
 
+    model_config = ConfigDict(coerce_numbers_to_str=True)  # a commit's name can be all digits
+
     rules: str | tuple[str, ...] = ()  # adopt
+    reason: str | None = None  # keep_keys
+    since: str = "HEAD"  # keep_keys
+    moved: str = ""  # keep_keys
     remove: bool = False  # superseded
     with_private: bool = False  # snapshot
     drop_missing: bool = False  # snapshot

@@ -10,15 +10,21 @@ from dvc.exceptions import DvcException
 from dvc.repo import Repo
 
 from biasbound.pipeline.freshness import fresh_receipts, pending_jobs
-from biasbound.pipeline.layout import ARTIFACTS, DATA, DATASETS, PRIVATE, RESULTS
-from biasbound.pipeline.plan import Plan
-from biasbound.pipeline.receipts import RECEIPT, STAMP, intact_receipt
+from biasbound.pipeline.layout import ARTIFACTS, BORROWED, DATA, DATASETS, PRIVATE, RESULTS
+from biasbound.pipeline.plan import STAMP, Plan
+from biasbound.pipeline.receipts import RECEIPT, intact_receipt
 from biasbound.support.atomic import PARTIAL_PREFIX, write_text
 from biasbound.support.errors import ArtifactError
 
 _POINTER = Path("data.dvc")
 _IGNORE_FILE = Path(".dvcignore")
-_NEVER_TRACKED = (STAMP, ".snakemake_timestamp", f"{PARTIAL_PREFIX}*", ".*.lock")
+_NEVER_TRACKED = (
+    STAMP,
+    ".snakemake_timestamp",
+    f"{PARTIAL_PREFIX}*",
+    ".*.lock",
+    f"/{BORROWED.as_posix()}/",
+)
 _PRIVATE_PATTERN = f"/{PRIVATE.as_posix()}/"
 _MOST_LISTED = 5
 
@@ -129,9 +135,10 @@ def _set_ignored(with_private: bool) -> None:
 
 
 def _why_results_stay_out(plan: Plan, with_private: bool) -> str | None:
-    if not with_private and any(plan.home(job).is_relative_to(PRIVATE) for job in plan.jobs):
+    is_private = plan.config["private"] or any(job.files for job in plan.jobs)
+    if is_private and not with_private:
         return "the run is private, or uses your own data"
-    return "it is not up to date" if pending_jobs(plan, set(fresh_receipts(plan))) else None
+    return "it is not up to date" if pending_jobs(plan, fresh_receipts(plan)) else None
 
 
 def _listing(paths: list[Path]) -> str:

@@ -1,23 +1,45 @@
-"""Artifacts that no run uses any more."""
+"""Artifacts that no run uses any more. Each run notes those that it uses."""
 
 import re
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from biasbound.pipeline.claims import read_claims
-from biasbound.pipeline.job import KEY_LENGTH
-from biasbound.pipeline.layout import ARTIFACTS, PRIVATE, RESULTS
-from biasbound.pipeline.plan import Plan
+from biasbound.pipeline.layout import AREAS, RESULTS
+from biasbound.pipeline.plan import KEY_LENGTH, Plan
 from biasbound.pipeline.receipts import RECEIPT
 from biasbound.support.atomic import PARTIAL_PREFIX
+from biasbound.support.errors import ArtifactError
+from biasbound.support.records import NewerFormatError, read_record, write_record
 
 _KEYED = re.compile(rf".+-[0-9a-f]{{{KEY_LENGTH}}}")
+_CLAIMS = ".artifacts.json"
+
+
+def write_claims(plan: Plan) -> None:
+    homes = sorted({job.home.as_posix() for job in plan.jobs})
+    write_record(plan.results / _CLAIMS, "claims", {"folders": homes})
+
+
+def read_claims(results: Path) -> set[Path]:
+    """The folders that the run in `results` used when it last did any work."""
+    path = results / _CLAIMS
+    if not path.exists():
+        return set()
+    try:
+        return set(map(Path, read_record(path)["folders"]))
+    except NewerFormatError:
+        raise
+    except (ArtifactError, KeyError, TypeError):
+        raise ArtifactError(
+            f"{path} is damaged, so it is not known which artifacts that run uses. Delete "
+            f"{results}/ and run it again; only its tables and figures are redrawn"
+        ) from None
 
 
 def superseded(plan: Plan, remove: bool) -> Iterator[str]:
     """Yield the listing. Datasets, and folders that the workflow did not make, are not in it."""
-    current = {plan.home(job) for job in plan.jobs}
+    current = {job.home for job in plan.jobs}
     unused = [folder for folder in _made_by_workflow(plan) if _finished_name(folder) not in current]
     claimed: set[Path] = set()
     for results in sorted(filter(Path.is_dir, RESULTS.glob("*"))):
@@ -41,7 +63,7 @@ def superseded(plan: Plan, remove: bool) -> Iterator[str]:
 
 
 def _made_by_workflow(plan: Plan) -> list[Path]:
-    keyed = (path for area in (ARTIFACTS, PRIVATE) for path in area.glob("*/*"))
+    keyed = (path for area in AREAS for path in area.glob("*/*"))
     reports = (receipt.parent for receipt in plan.results.glob(f"*/{RECEIPT}"))
     folders = [*(path for path in keyed if _KEYED.fullmatch(path.name)), *reports]
     return sorted(path for path in folders if path.is_dir() and not path.is_symlink())

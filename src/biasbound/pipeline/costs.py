@@ -1,0 +1,147 @@
+"""What each costly job asks of the machine. These are estimates, and enter no key."""
+
+import math
+from itertools import pairwise
+
+from biasbound.pipeline.config.bound_sweep import DATA_FREE, BoundSweep, Network
+from biasbound.pipeline.config.run import Config
+from biasbound.pipeline.plan import Cost
+from biasbound.pipeline.task_sources import expected_size
+from biasbound.spaces.kernel.cost import descent_memory, exact_memory, operations
+from biasbound.tasks.registry import Size
+
+_LIBRARIES_MB = 1200
+_OPERATIONS_A_MINUTE = 3e12  # of one core, in float32
+_OUTPUTS = 10  # for estimates of memory, on which the number has little effect
+# Up to this, a kernel job asks for enough to work in float64 and to cache the kernel matrix.
+_AMPLE_MB = 6000
+_ZOO_OPERATIONS_A_VALUE = 4e4  # of a small CNN, for each input value and epoch
+_ZOO_EPOCHS = 15
+_RARE_MINUTES_A_POINT = 6e-9  # of one epoch, at the default width
+_BOUND_INPUTS = 784
+_BOUND_PRODUCTS_A_MINUTE = 1e12
+
+
+def loading(config: Config, task: str) -> Cost:
+    return Cost(memory_mb=500 + 4 * _megabytes(expected_size(config, task)))
+
+
+def exact_kernel(config: Config, task: str, test_points: int | None) -> Cost:
+    """As for a dense kernel, since a plan cannot know whether screening will help."""
+    size = _kernel_size(config, task, test_points)
+    precisions = ["float64"] + ["float32"] * (config.kernel.precision != "float64")
+    needs = [exact_memory(*size, _OUTPUTS, precision=each) for each in precisions]
+    return _kernel_cost(size, needs, operations([size[:2]], size.features))
+
+
+def descent(config: Config, task: str) -> Cost:
+    size, schedule = (
+        _kernel_size(config, task, config.descent.test_points),
+        config.tasks[task].descent,
+    )
+    assert schedule
+    needs = [descent_memory(*size, _OUTPUTS, cached=cached) for cached in (True, False)]
+    work = schedule.epochs * size.train**2 * (4 * size.test + 2 * size.features)
+    return _kernel_cost(size, needs, work)
+
+
+def sampling_a_law(hypotheses: int) -> Cost:
+    return Cost(core_minutes=0.1 + hypotheses / 1e5)
+
+
+def networks(config: Config, task: str, count: int) -> Cost:
+    network, size = config.network, expected_size(config, task)
+    weights = network.width * (size.features + network.depth * network.width)
+    work = 6 * count * weights * size.train * network.epochs
+    return Cost(1, _training_memory(size) + 40 * weights // 10**6, True, _core_minutes(work))
+
+
+def zoo(config: Config, task: str, model: str) -> Cost:
+    size, epochs = expected_size(config, task), config.zoo.recipe(model).get("epochs", _ZOO_EPOCHS)
+    work = config.zoo.runs * size.train * size.features * epochs * _ZOO_OPERATIONS_A_VALUE
+    return Cost(1, _training_memory(size) + 500, True, _core_minutes(work))
+
+
+def listed_space(config: Config, task: str, name: str) -> Cost:
+    """As for the built-in space that it is most like, since nothing more is known of it."""
+    entry = config.space_columns[name].entry
+    is_exact = entry.space.endswith((":KernelSpace", ":FittedSpace"))
+    like = exact_kernel(config, task, None) if is_exact else networks(config, task, entry.count)
+    memory_mb = math.ceil(1000 * entry.memory_gb) if entry.memory_gb else like.memory_mb
+    return Cost(entry.threads, memory_mb, entry.gpu, like.core_minutes)
+
+
+def brute_force(config: Config) -> Cost:
+    return _small_networks(config, config.rare.brute_force)
+
+
+def splitting(config: Config) -> Cost:
+    rare = config.rare
+    levels = math.ceil(max(rare.bits) / 2)
+    return _small_networks(config, (rare.repeats + 1) * rare.chains * rare.moves * levels)
+
+
+def fitting_many_sets(config: Config) -> Cost:
+    return Cost(threads=8, core_minutes=0.003 * config.rare.fit_sets * len(config.rare.bits))
+
+
+def training_for_bounds(config: Config, architecture: str) -> Cost:
+    if architecture == DATA_FREE:
+        return _data_free(config)
+    stable = config.bounds.stable
+    own = BoundSweep(config.bounds).trainings[architecture]
+    return _passes(own, 4 * stable.steps * stable.batch_size)
+
+
+def certifying(config: Config, batch: str) -> Cost:
+    if batch == DATA_FREE:
+        return _data_free(config)
+    return _passes(BoundSweep(config.bounds).batches[batch], 10 * max(config.bounds.sizes))
+
+
+def _core_minutes(work: float) -> float:
+    return Cost().core_minutes + work / _OPERATIONS_A_MINUTE
+
+
+def _megabytes(size: Size) -> int:
+    return 4 * (size.train + size.test) * size.features // 10**6
+
+
+def _training_memory(size: Size) -> int:
+    return _LIBRARIES_MB + 2 * _megabytes(size)
+
+
+def _kernel_size(config: Config, task: str, test_points: int | None) -> Size:
+    size, kernel = expected_size(config, task), config.kernel
+    train = min(filter(None, (size.train, kernel.train_points)))
+    return Size(
+        train, min(filter(None, (size.test, kernel.test_points, test_points))), size.features
+    )
+
+
+def _kernel_cost(size: Size, needs: list[int], work: float) -> Cost:
+    """`needs` are in bytes, from the best way of working to the leanest."""
+    best, leanest = needs[0] / 1e6, needs[-1] / 1e6
+    memory_mb = int(1.05 * max(min(best, _AMPLE_MB), leanest)) + _training_memory(size)
+    return Cost(8 if _core_minutes(work) > 1 else 1, memory_mb, True, _core_minutes(work))
+
+
+def _small_networks(config: Config, trainings: int) -> Cost:
+    rare = config.rare
+    minutes = trainings * rare.epochs * rare.train * _RARE_MINUTES_A_POINT
+    population_mb = 4 * rare.chains * rare.moves * rare.epochs * rare.train // 10**6
+    return Cost(memory_mb=2000 + 2 * population_mb, gpu=True, core_minutes=minutes)
+
+
+def _passes(own: list[Network], points: int) -> Cost:
+    """For work like so many points through each network."""
+    weights = sum(a * b for a, b in pairwise((_BOUND_INPUTS, *own[0].hidden)))
+    megabytes = 1000 + max(network.size for network in own) // 25
+    minutes = 0.1 + len(own) * points * weights / _BOUND_PRODUCTS_A_MINUTE
+    return Cost(memory_mb=megabytes, gpu=True, core_minutes=minutes)
+
+
+def _data_free(config: Config) -> Cost:
+    size, widths = config.bounds.all_points, [row.width for row in config.bounds.data_free]
+    minutes = 0.1 + 10 * size * sum(widths) * _BOUND_INPUTS / _BOUND_PRODUCTS_A_MINUTE
+    return Cost(memory_mb=1500 + size * max(widths) // 100_000, gpu=True, core_minutes=minutes)

@@ -1,0 +1,204 @@
+"""From the rules to every job that their reports need, each with the key that names it."""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from biasbound.pipeline.config.run import Config
+from biasbound.pipeline.digests import data_digest, files_digest
+from biasbound.pipeline.fingerprint import reached_modules
+from biasbound.pipeline.kept import KeptKeys
+from biasbound.pipeline.layout import ARTIFACTS, BORROWED, PRIVATE, REFERENCE, find
+from biasbound.pipeline.plan import KEY_LENGTH, Cost, Job, Plan
+from biasbound.pipeline.rules import EVERY_REPORT, Rule, Wanted
+from biasbound.pipeline.stand_ins import StandIns
+from biasbound.support.errors import SettingError
+
+_REPORT = Wanted()
+
+
+def make_plan(rules: Iterable[Rule], config: Config, root: Path) -> Plan:
+    jobs = _Planner(rules, config, root).jobs()
+    return Plan(config.model_dump(mode="json"), root, jobs)
+
+
+@dataclass(frozen=True, eq=False)
+class _Node:
+    job: Job
+    inputs: Mapping[str, "_Node"]
+    uses_own_data: bool = False
+    borrows: bool = False  # it is a stand-in, or follows one
+    outdated: frozenset[str] = frozenset()  # rules of those stand-ins whose code has changed
+
+
+class _Planner:
+    def __init__(self, rules: Iterable[Rule], config: Config, root: Path) -> None:
+        self._rules = {rule.name: rule for rule in rules}
+        self._config, self._kept = config, KeptKeys(root)
+        self._stand_ins = StandIns(find(REFERENCE, root)) if config.from_reference else None
+        self._own: dict[tuple[Rule, Wanted], _Node] = {}
+        self._borrowed: dict[tuple[Rule, Wanted], _Node] = {}
+
+    def jobs(self) -> list[Job]:
+        resolve = self._with_stand_ins if self._stand_ins else self._computed
+        reports = [resolve(rule, _REPORT) for rule in self._reports()]
+        if len({node.job.folder for node in reports}) < len(reports):
+            raise SettingError("two rules with params.stage write to one folder of the results")
+        # Records behind other stand-ins are listed too, so that publishing keeps them.
+        behind = [node for node in self._borrowed.values() if node.job.kind == "stand-in"]
+        ordered: dict[Path, Job] = {}
+
+        def visit(node: _Node) -> None:
+            if node.job.folder not in ordered:
+                for upstream in node.inputs.values():
+                    visit(upstream)
+                ordered[node.job.folder] = node.job
+
+        for node in (*behind, *reports):
+            visit(node)
+        return list(ordered.values())
+
+    def _reports(self) -> list[Rule]:
+        return [rule for rule in self._rules.values() if rule.kind == "report"]
+
+    def _wants(self, rule: Rule, job: Wanted) -> dict[str, tuple[Rule, Wanted, bool]]:
+        """By label: the rule, its job, and whether more than its record is read."""
+        wants = {}
+        for name, entry in rule.inputs.items():
+            if entry.rule == EVERY_REPORT:
+                for other in self._reports():
+                    if other is not rule and not other.folder({}).name.startswith("."):
+                        wants[f"{name}/{other.folder({}).name}"] = other, _REPORT, False
+                continue
+            if (source := self._rules.get(entry.rule)) is None:
+                raise SettingError(
+                    f"the input {name!r} of the rule {rule.given_name} names {entry.rule!r}, "
+                    "which is no rule with params.stage"
+                )
+            for label, wanted in entry.wanted(name, job).items():
+                wants[label] = source, wanted, entry.reads_files
+        return wants
+
+    def _computed(self, rule: Rule, job: Wanted) -> _Node:
+        """The job as this run would compute it, inputs and all."""
+        if (rule, job) not in self._own:
+            wants = self._wants(rule, job)
+            inputs = {label: self._computed(*want[:2]) for label, want in wants.items()}
+            self._own[rule, job] = self._node(rule, job, inputs)
+        return self._own[rule, job]
+
+    def _with_stand_ins(self, rule: Rule, job: Wanted, whole: int | None = None) -> _Node:
+        """`whole` is the size of the work of which `job` is a part."""
+        if (rule, job) not in self._borrowed:
+            self._borrowed[rule, job] = self._borrow(rule, job, whole)
+        return self._borrowed[rule, job]
+
+    def _borrow(self, rule: Rule, job: Wanted, whole: int | None) -> _Node:
+        assert self._stand_ins
+        own, wants = self._computed(rule, job), self._wants(rule, job)
+        # A part that comes later has a later end.
+        ends = {up.job.key: up.job.part[1] for up in own.inputs.values() if up.job.part}
+        inputs: dict[str, _Node] = {}
+        for label, (source, wanted, _) in wants.items():
+            node = self._with_stand_ins(source, wanted, ends.get(own.inputs[label].job.key))
+            # One record stands for all the parts.
+            if not (wanted.part and node.job.folder in (up.job.folder for up in inputs.values())):
+                inputs[label] = node
+        if own.job.reads_files:  # costly: any code's record will do
+            node, stand_in = own, self._stand_ins.find(own.job, whole, any_code=True)
+        else:
+            node = self._node(rule, job, inputs)
+            stand_in = self._stand_ins.find(node.job, whole, any_code=False)
+        if stand_in is None:
+            return node
+        outdated = node.outdated | ({rule.name} if stand_in.key != node.job.key else set())
+        return _Node(stand_in, {}, node.uses_own_data, True, outdated)
+
+    def _node(self, rule: Rule, wanted: Wanted, inputs: Mapping[str, _Node]) -> _Node:
+        # As JSON gives them back, which is how a job and a receipt see them.
+        settings = json.loads(json.dumps(rule.param("settings", wanted, {})))
+        files = tuple(map(Path, rule.param("files", wanted, ())))
+        node = _Node(
+            Job(rule.kind, rule.name, wanted.name, Path(), (), "", ""),
+            inputs,
+            uses_own_data=bool(files) or any(up.uses_own_data for up in inputs.values()),
+            borrows=any(up.borrows for up in inputs.values()),
+            outdated=frozenset().union(*(up.outdated for up in inputs.values())),
+        )
+        if rule.kind == "report":
+            settings["label"] = self._label(node)
+        job = replace(
+            node.job,
+            stage=rule.param("stage", wanted, ""),
+            settings=settings,
+            inputs={label: upstream.job.folder for label, upstream in inputs.items()},
+            reads_files=any(rule.inputs[label.partition("/")[0]].reads_files for label in inputs),
+            code=_findable(rule.param("code", wanted, {})),
+            files=files,
+            files_key=files_digest(files),
+            part=(wanted.part.start, wanted.part.stop) if wanted.part else None,
+            task=wanted.task,
+            cost=rule.param("cost", wanted, Cost()),
+        )
+        _findable({f"the stage of the rule {rule.given_name}": job.stage})
+        job = self._keyed(job, {label: upstream.job for label, upstream in inputs.items()})
+        return replace(node, job=self._placed(rule, job, node))
+
+    def _keyed(self, job: Job, inputs: Mapping[str, Job]) -> Job:
+        settings = {
+            name: self._kept.import_string(value) if value in job.code else value
+            for name, value in job.settings.items()
+        }
+
+        def digest(of_inputs: str, code: str | None) -> str:
+            # Parts of one piece of work count once, so that how it was divided changes no key.
+            upstream = {
+                (up.rule if up.part else label, getattr(up, of_inputs))
+                for label, up in inputs.items()
+            }
+            return data_digest([job.rule, settings, code, job.files_key, sorted(upstream)])
+
+        recipe = digest("recipe", None)[:KEY_LENGTH]
+        if job.kind == "dataset":  # its checksums fix its content, whatever the code
+            return replace(job, key=recipe, recipe=recipe)
+        key = digest("key", self._kept.code_key(job.stage, *job.code))[:KEY_LENGTH]
+        return replace(job, key=key, recipe=recipe, modules=reached_modules(job.stage, *job.code))
+
+    def _placed(self, rule: Rule, job: Job, node: _Node) -> Job:
+        is_private = self._config.private or node.uses_own_data
+        wildcards: dict[str, Any] = {
+            "area": (BORROWED if node.borrows else PRIVATE if is_private else ARTIFACTS).name,
+            "name": job.name,
+            "key": job.key,
+            "part": "{}-{}".format(*job.part) if job.part else None,
+        }
+        folder = rule.folder(wildcards)
+        return replace(
+            job,
+            name=job.name or folder.name.lstrip("."),
+            folder=folder,
+            outputs=tuple(Path(output.format(**wildcards)) for output in rule.outputs),
+            log=Path(rule.log.format(**wildcards)) if rule.log else None,
+        )
+
+    def _label(self, node: _Node) -> str:
+        sentences = [self._config.label]
+        if node.borrows:
+            sentences.append("Made from the records of the reference run.")
+        if node.outdated:
+            sentences.append(
+                f"The code behind {', '.join(sorted(node.outdated))} has changed since."
+            )
+        return " ".join(filter(None, sentences))
+
+
+def _findable(code: Mapping[str, str]) -> tuple[str, ...]:
+    """The import strings. Each comes with the name of the setting to blame."""
+    for setting, import_string in code.items():
+        try:
+            reached_modules(import_string)
+        except SettingError as error:
+            raise SettingError(f"{setting}: {error}") from None
+    return tuple(code.values())

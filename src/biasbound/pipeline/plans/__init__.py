@@ -1,1 +1,0 @@
-"""From a config to the jobs of the workflow, one file for each topic."""

@@ -1,0 +1,91 @@
+"""What a rule says of its jobs, apart from Snakemake's own objects."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+from biasbound.pipeline.layout import DATASETS, RESULTS, TIDY
+from biasbound.pipeline.plan import STAMP, Kind
+from biasbound.support.errors import SettingError
+
+EVERY_REPORT = "*"
+
+
+class Wanted(SimpleNamespace):
+    """One job of a rule, as the rule's functions see it: `task`, `name` and any other fields."""
+
+    def __init__(self, **fields: Any) -> None:
+        super().__init__(**{"name": fields.get("task"), "part": None, "task": None, **fields})
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(frozenset(vars(self).items()))
+
+
+@dataclass(frozen=True, eq=False)
+class Input:
+    """An entry under a rule's `input:`. Any value may be a function of the job that wants it."""
+
+    rule: str
+    reads_files: bool
+    each: Any = None
+    when: Any = True
+    fields: Mapping[str, Any] = field(default_factory=dict)
+
+    def wanted(self, name: str, job: Wanted) -> dict[str, Wanted]:
+        """The jobs by label: `name` for a single one, and else `name`/WHICH."""
+        if not value_for(self.when, job):
+            return {}
+        fields = {"task": job.task, **{k: value_for(v, job) for k, v in self.fields.items()}}
+        if (each := value_for(self.each, job)) is None:
+            return {name: Wanted(**fields)}
+        if not isinstance(each, Mapping):
+            each = {task: {"task": task} for task in each}
+        return {f"{name}/{which}": Wanted(**{**fields, **own}) for which, own in each.items()}
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    """A rule with `params.stage`. Its outputs say what kind of job it makes."""
+
+    given_name: str
+    inputs: Mapping[str, Input]
+    outputs: tuple[str, ...]
+    log: str | None
+    params: Mapping[str, Any]
+
+    @property
+    def kind(self) -> Kind:
+        path = Path(self.outputs[0] if self.outputs else "")
+        if path.is_relative_to(DATASETS):
+            return "dataset"
+        if path.name == STAMP and path.parts[:2] == ("data", "{area}"):
+            return "artifact"
+        folders = {Path(output).parent for output in self.outputs}
+        if len(path.parts) == 4 and path.is_relative_to(RESULTS) and len(folders) == 1:
+            return "report"
+        raise SettingError(
+            f"the rule {self.given_name} has params.stage, so its output must be "
+            f"data/{{area}}/RULE/{{name}}-{{key}}/{STAMP}, or files in one folder of results/RUN/"
+        )
+
+    @property
+    def name(self) -> str:
+        """As in paths and keys, which a `module` that renames its rules must not change."""
+        if self.kind == "report":
+            return self.given_name
+        return "fetch" if self.kind == "dataset" else Path(self.outputs[0]).parts[2]
+
+    def folder(self, wildcards: Mapping[str, Any]) -> Path:
+        """Where the receipt of the job with these wildcards is."""
+        path = Path(self.outputs[0].format(**wildcards))
+        is_tidy = self.kind == "report" and path.parent.name == TIDY
+        return path.with_name(f".{path.stem}") if is_tidy else path.parent
+
+    def param(self, name: str, job: Wanted, default: Any) -> Any:
+        return value_for(self.params.get(name, default), job)
+
+
+def value_for(value: Any | Callable[[Wanted], Any], job: Wanted) -> Any:
+    return value(job) if callable(value) else value

@@ -1,0 +1,59 @@
+"""Where a row of `tasks` gets its data, and how much that is, known without loading it."""
+
+from pathlib import Path
+
+from biasbound.pipeline.config.run import Config
+from biasbound.pipeline.config.tasks import TaskConfig
+from biasbound.pipeline.layout import find
+from biasbound.support.errors import SettingError
+from biasbound.tasks.files.sources import source_files
+from biasbound.tasks.registry import Size, check_options, registration
+
+FILES_LOADER = "biasbound.tasks.files.load:load_files"
+_GUESSED_FEATURES, _GUESSED_BYTES_A_VALUE = 50, 5
+
+
+def loader_of(config: Config, name: str) -> str:
+    task = config.tasks[name]
+    if task.loader is None:
+        return FILES_LOADER
+    try:
+        check_options(task.loader, task.arguments())
+    except ValueError as error:
+        raise SettingError(f"tasks.{name}: {error}") from None
+    return registration(task.loader).loader
+
+
+def dataset_of(config: Config, name: str) -> str | None:
+    loader = config.tasks[name].loader
+    return registration(loader).dataset if loader else None
+
+
+def own_files(config: Config, name: str) -> list[Path]:
+    try:
+        return [file for path in _paths(config.tasks[name]).values() for file in source_files(path)]
+    except ValueError as error:
+        raise SettingError(f"tasks.{name}: {error}") from None
+
+
+def expected_size(config: Config, name: str) -> Size:
+    """It decides requests for resources, never a result."""
+    task = config.tasks[name]
+    if task.loader:
+        size = registration(task.loader).size
+        return Size(task.options.train or size.train, task.options.test or size.test, size.features)
+    values = sum(path.stat().st_size for path in own_files(config, name)) // _GUESSED_BYTES_A_VALUE
+    points = min(max(values // _GUESSED_FEATURES, 100), 60_000)
+    return Size(points, points // 4, max(_GUESSED_FEATURES, values // points))
+
+
+def with_paths_found(task: TaskConfig, root: Path) -> TaskConfig:
+    """A path that is not in the working directory may be beside the Snakefile."""
+    section = "options" if task.files is None else "files"
+    found = {key: find(path, root) for key, path in _paths(task).items()}
+    return task.model_copy(update={section: getattr(task, section).model_copy(update=found)})
+
+
+def _paths(task: TaskConfig) -> dict[str, Path]:
+    keys = registration(task.loader).path_options if task.loader else ("train", "test")
+    return {key: path for key in keys if (path := getattr(task.files or task.options, key))}

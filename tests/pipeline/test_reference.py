@@ -1,0 +1,46 @@
+"""The committed reference run, and the pages that quote it."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from biasbound.pipeline.reference import replot
+from biasbound.report.excerpts import EXCERPT, refreshed
+
+ROOT = Path(__file__).parents[2]
+REFERENCE = ROOT / "results/reference"
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def test_its_records_give_its_tables_byte_for_byte(tmp_path):
+    assert replot(REFERENCE, tmp_path / "replot") == []
+    figures = [
+        {path.relative_to(root) for path in root.glob("*/*.p[dn][fg]")}
+        for root in (REFERENCE, tmp_path / "replot")
+    ]
+    assert figures[0] == figures[1] != set()
+
+
+def test_it_is_small():
+    assert sum(path.stat().st_size for path in REFERENCE.rglob("*") if path.is_file()) < 10**7
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_no_page_has_drifted_from_it(page):
+    text = page.read_text(encoding="utf-8")
+    assert refreshed(text, REFERENCE) == text, "run python -m scripts.refresh_docs"
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/reproduction.md"])
+def test_an_edited_figure_is_noticed(page):
+    text = (ROOT / page).read_text(encoding="utf-8")
+    edited = EXCERPT.sub(lambda excerpt: excerpt[0].replace("<!---->", "1<!---->"), text, count=1)
+    assert refreshed(edited, REFERENCE) == text != edited
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_and_figures_exist(page):
+    prose = re.sub(r"```.*?```|`[^`]*`", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
+    links = re.findall(r"\]\((?!https?:|#)([^)#]+)", prose)
+    assert [link for link in links if not (page.parent / link).exists()] == []

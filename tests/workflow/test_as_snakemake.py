@@ -1,0 +1,152 @@
+"""What a Snakemake user tries on any workflow."""
+
+import re
+import shutil
+
+import pandas as pd
+import pytest
+
+from tests.workflow import commands
+from tests.workflow.commands import TINY
+from tests.workflow.project import OWN_FILES, TABLE1
+
+JOINED = OWN_FILES[0]
+AS_MODULE = """
+module theirs:
+    snakefile: {snakefile!r}
+    config: {{**config["theirs"], "seed": 0}}
+
+use rule * from theirs as their_*
+
+use rule networks from theirs as their_networks with:
+    retries: 1
+
+rule mine:
+    input: "results/tiny/data/losses.csv"
+    output: "copy.csv"
+    shell: "cp {{input}} {{output}}"
+"""
+
+
+def test_own_rules_are_made_by_path_from_nothing_with_no_more_than_they_need(finished):
+    ran = set(re.findall(r"^localrule (\w+):", finished.outputs[0], re.MULTILINE))
+    assert {"task", "networks", "tidy_losses", "draw_table1", "joined", "bits_by_count"} <= ran
+    assert not {"certify", "rare_splitting", "draw_table2"} & ran
+    assert "MNIST sample" in (finished / JOINED).read_text()
+
+
+def test_the_worked_example_ends_at_the_bits_of_table_1(finished):
+    table = pd.read_csv(finished / "results/tiny/mine/bits_by_count.csv")
+    (fitted,) = pd.read_csv(finished / TABLE1).dropna(subset="Test points")[
+        "Network, fitted (step 4)"
+    ]
+    assert list(table["count"]) == [6, 7, 8]
+    assert table.bits.iloc[-1] == pytest.approx(float(fitted), rel=1e-4)
+    assert (finished / OWN_FILES[1]).read_bytes().startswith(b"\x89PNG")
+
+
+def test_an_own_rule_follows_a_setting_and_is_otherwise_left_alone(project):
+    first = (project / JOINED).read_text()
+    project.settings = {"bounds": {"delta": 0.1}, "execution": {"networks_per_job": 2}}
+    assert project.pending(*OWN_FILES) == set()
+    project.settings = {"custom": {"heading": "New"}}
+    assert project.pending(*OWN_FILES) == {"joined"}
+
+    project.settings = {"network": {"width": 12}}
+    project.snakemake(JOINED)
+    losses = (project / "results/tiny/data/losses.csv").read_text()
+    assert losses not in first
+    assert losses in (project / JOINED).read_text()
+    assert "Nothing to be done" in project.snakemake(JOINED)
+    project.settings = {}
+    assert project.pending(JOINED) == {"tidy_losses", "draw_table1", "joined"}
+
+
+def test_a_report_spares_a_users_file_beside_its_own(project):
+    project.snakemake(TABLE1, "--force")
+    assert (project / JOINED).exists()
+
+
+def test_a_reports_stamp_still_stands_for_it(project):
+    stamp = "results/tiny/table1/.done"
+    project.snakemake(stamp)
+    project.settings = {"label": "Another"}
+    assert project.pending(stamp) == {"draw_table1", "report_stamp"}
+
+
+def test_every_rule_has_a_docstring_of_its_own(finished):
+    listed = dict(re.findall(r"^(\w+) \((.+)\)$", finished.snakemake("--list-rules"), re.MULTILINE))
+    rules = "".join(file.read_text() for file in finished.root.glob("workflow/rules/*.smk"))
+    assert set(re.findall(r"^ *rule (\w+):", rules, re.MULTILINE)) <= set(listed)
+    assert len(set(listed.values())) == len(listed)
+
+
+def test_the_graph_of_rules_is_what_the_rule_files_say(finished):
+    graph = finished.snakemake("--rulegraph")
+    names = dict(re.findall(r'(\d+)\[label = "(\w+)"', graph))
+    edges = {(names[a], names[b]) for a, b in re.findall(r"(\d+) -> (\d+)", graph)}
+    rules = "".join(file.read_text() for file in finished.root.glob("workflow/rules/*.smk"))
+    written = {
+        (source, rule.partition(":")[0])
+        for rule in re.split(r"^ *rule ", rules, flags=re.MULTILINE)
+        for source in re.findall(r'_of\(\s*"(\w+)"', rule)
+    }
+    collecting = ("all", "draw_comparison")
+    assert {edge for edge in edges if edge[1] not in collecting} == written - {("fetch", "task")}
+    assert ("draw_table1", "draw_comparison") in edges
+
+
+def test_commands_that_only_read_change_nothing(project):
+    before = project.contents()
+    for option in ("--list-rules", "--rulegraph", "--summary", "--dry-run"):
+        project.snakemake(option, "--config", "seed=1")
+    project.snakemake("--delete-all-output", "--dry-run")
+    assert project.contents() == before
+
+
+def test_the_summary_lists_each_file_with_its_state(project):
+    project.settings = {"dropout": {"rate": 0.2}}
+    rows = (line.split("\t") for line in project.snakemake("--summary").splitlines())
+    plans = {row[0]: row[-1] for row in rows}
+    assert plans["results/tiny/bounds/bound_curves.csv"] == "no update"
+    assert plans["results/tiny/table2/model_bits.png"] == "update pending"
+
+
+def test_deleting_all_output_takes_the_results_and_costs_no_training(project):
+    project.snakemake("--delete-all-output")
+    left = {file.name for file in project.root.glob("results/tiny/*/[!.]*")}
+    assert left == {"record.json", "joined.txt", "bits_by_count.csv", "bits_by_count.png"}
+    assert project.pending() == {job.rule for job in project.plan().reports}
+
+
+def test_a_dry_run_names_the_setting_and_counts_the_targets_jobs_alone(project):
+    project.settings = {"network": {"width": 12}}
+    output = project.snakemake("results/tiny/network_figures/network_histograms.png", "--dry-run")
+    assert "  networks: space.width was 16 and is 12\n" in output
+    assert "  network_bits: after networks\n" in output
+    assert " 3 of 4 jobs lie ahead" in output
+
+
+@pytest.mark.parametrize("way", ["-s", "--directory"])
+def test_it_runs_for_another_folder(project, own_table, tmp_path, way):
+    (elsewhere := tmp_path / "else where").mkdir()
+    project.settings["tasks"]["mnist"] = {"enabled": False}
+    options = project.command("--until", "task")[3:-2]
+    options += (project / TINY, project / "../settings.yaml")
+    start, place = (elsewhere, project / "Snakefile") if way == "-s" else (project.root, elsewhere)
+    before = project.contents()
+    commands.snakemake(start, way, place, *options, **project.environment)
+    assert len(list(elsewhere.glob("data/private/task/mine-*/task.npz"))) == 1
+    assert project.contents() == before
+
+
+def test_it_works_as_a_module_with_renamed_rules(project, tmp_path):
+    (mine := tmp_path / "mine").mkdir()
+    shutil.move(project / "data", mine / "data")
+    (mine / "Snakefile").write_text(AS_MODULE.format(snakefile=str(project / "Snakefile")))
+    tiny = (project / TINY).read_text().replace("\n", "\n  ")
+    (mine / "config.yaml").write_text(f"unrelated: 1\ntheirs:\n  {tiny}")
+    options = ("copy.csv", "--cores", "1", "--configfile", "config.yaml")
+    output = commands.snakemake(mine, *options, **project.environment)
+    assert set(re.findall(r"^localrule (\w+):", output, re.M)) == {"their_tidy_losses", "mine"}
+    assert (mine / "copy.csv").read_text() == (project / "results/tiny/data/losses.csv").read_text()

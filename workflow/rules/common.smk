@@ -1,0 +1,90 @@
+# Names that several topics' rules share.
+
+TASKS = list(cfg.enabled_tasks)
+WITH_DESCENT = [task for task in TASKS if cfg.tasks[task].descent and cfg.descent.enabled]
+WITH_DROPOUT = [task for task in TASKS if cfg.tasks[task].dropout]
+NETWORK_RECIPE = ("width", "depth", "epochs", "batch_size", "learning_rate")
+
+
+def tables(report, *names):
+    return [
+        f"{store.results}/{report}/{name}.{end}" for name in names for end in ("csv", "md", "tex")
+    ]
+
+
+def figures(report, *names):
+    return [f"{store.results}/{report}/{name}.{end}" for name in names for end in ("pdf", "png")]
+
+
+def quoted(table):
+    """Published figures by task. A row of the user's own data has none, whatever its name."""
+    published = store.published[table]
+    return {
+        name: published[name] for name, row in cfg.tasks.items() if row.loader and name in published
+    }
+
+
+def kernel_settings(task, most_test_points, solver):
+    """The kernel space of a task, on at most so many test points."""
+    caps = [cap for cap in (most_test_points, cfg.kernel.test_points) if cap]
+    known = cfg.tasks[task].options.test
+    bandwidth = cfg.tasks[task].bandwidth or cfg.kernel.bandwidth
+    return {
+        "space": {**cfg.kernel.pick("kernel", "noise"), "bandwidth": bandwidth, **solver},
+        "train_points": cfg.kernel.train_points,
+        # A cap that cannot bind is none, so that two uses of one law share their job.
+        "test_points": None if not caps or (known and min(caps) >= known) else min(caps),
+    }
+
+
+def network_parts(task):
+    """The jobs that train a task's networks, by label."""
+    count, size = cfg.network.count, store.hardware.networks_per_job
+    parts = (range(start, min(start + size, count)) for start in range(0, count, size))
+    return {f"{part.start}-{part.stop}": {"task": task, "part": part} for part in parts}
+
+
+def zoo_models(task):
+    """The jobs that train a task's models, by label."""
+    return {m: {"task": task, "model": m, "name": f"{task}-{m}"} for m in cfg.tasks[task].models}
+
+
+def listed_spaces(task):
+    """The jobs of the config's `spaces` on a task, by label."""
+    return {
+        name: {"task": task, "space": name, "name": f"{task}-{name}"}
+        for name, column in cfg.space_columns.items()
+        if column.entry.tasks is None or task in column.entry.tasks
+    }
+
+
+def on_each_task(jobs):
+    return {f"{task}/{label}": job for task in TASKS for label, job in jobs(task).items()}
+
+
+def row_settings():
+    """The rows of a report on bits. A key ignores the order of a mapping, so `rows` keeps it."""
+    return {
+        "titles": {task: cfg.title(task) for task in cfg.tasks},
+        "rows": list(cfg.tasks),
+        "notes": {task: row.note for task, row in cfg.tasks.items() if row.note},
+    }
+
+
+def departures():
+    """The settings that differ from the full run's, for the tables' notes."""
+    bandwidths = {task: cfg.tasks[task].bandwidth for task in TASKS}
+    return {
+        "kernel": [
+            *cfg.kernel.departures(
+                "kernel", "kernel", "bandwidth", "noise", "train_points", "test_points"
+            ),
+            *(f"tasks.{task}.bandwidth = {own}" for task, own in bandwidths.items() if own),
+        ],
+        "descent": cfg.descent.departures("descent", "optimizer", "hypotheses", "test_points"),
+        "network": cfg.network.departures("network", "count", *NETWORK_RECIPE),
+        "models": [
+            *cfg.zoo.departures("zoo", "runs", "most_epochs"),
+            *cfg.dropout.departures("dropout", "rate", "masks"),
+        ],
+    }

@@ -1,0 +1,109 @@
+rule networks:
+    """Train one part of a task's networks, and keep each one's test loss."""
+    input:
+        task=folder_of("task"),
+    output:
+        "data/{area}/networks/{name}-{key}/{part}/.done",
+    log:
+        "logs/data/{area}/networks/{name}-{key}/{part}.log",
+    conda:
+        store.environment
+    resources:
+        **store.resources,
+    params:
+        stage="biasbound.pipeline.stages.networks:run",
+        settings={
+            "space": cfg.network.pick(*NETWORK_RECIPE, "precision", "sampler"),
+            "seed": cfg.seed,
+        },
+        cost=per_job(lambda job: costs.networks(cfg, job.task, len(job.part))),
+    shell:
+        store.run_stage
+
+
+rule network_bits:
+    """Fit a law to the networks' losses, and take its bits at the task's target."""
+    input:
+        task=record_of("task"),
+        part=record_of("networks", each=lambda job: network_parts(job.task)),
+    output:
+        "data/{area}/network_bits/{name}-{key}/.done",
+    log:
+        "logs/data/{area}/network_bits/{name}-{key}.log",
+    conda:
+        store.environment
+    resources:
+        **store.resources,
+    params:
+        stage="biasbound.pipeline.stages.network_bits:networks",
+        settings=per_job(
+            lambda job: {
+                "target": cfg.tasks[job.task].target,
+                **cfg.network.pick("count", "censor"),
+            }
+        ),
+    shell:
+        store.run_stage
+
+
+rule dropout:
+    """Train one network with dropout, and keep its test loss under each of many masks."""
+    input:
+        task=folder_of("task"),
+    output:
+        "data/{area}/dropout/{name}-{key}/.done",
+    log:
+        "logs/data/{area}/dropout/{name}-{key}.log",
+    conda:
+        store.environment
+    resources:
+        **store.resources,
+    params:
+        stage="biasbound.pipeline.stages.dropout:run",
+        settings={
+            "space": {**cfg.network.pick(*NETWORK_RECIPE), "rate": cfg.dropout.rate},
+            "masks": cfg.dropout.masks,
+            "seed": cfg.seed,
+        },
+        cost=per_job(lambda job: costs.networks(cfg, job.task, 2)),
+    shell:
+        store.run_stage
+
+
+rule dropout_bits:
+    """The dropout space's bits at the task's target."""
+    input:
+        task=record_of("task"),
+        dropout=record_of("dropout"),
+    output:
+        "data/{area}/dropout_bits/{name}-{key}/.done",
+    log:
+        "logs/data/{area}/dropout_bits/{name}-{key}.log",
+    conda:
+        store.environment
+    resources:
+        **store.resources,
+    params:
+        stage="biasbound.pipeline.stages.network_bits:dropout",
+        settings=per_job(lambda job: {"target": cfg.tasks[job.task].target}),
+    shell:
+        store.run_stage
+
+
+rule draw_network_figures:
+    """Histograms of the networks' losses with their fitted laws, and how well those fit."""
+    input:
+        network=record_of("network_bits", each=TASKS),
+    output:
+        figures("network_figures", "network_histograms", "network_goodness_of_fit"),
+    log:
+        f"logs/{store.results}/network_figures.log",
+    conda:
+        store.environment
+    resources:
+        **store.resources,
+    params:
+        stage="biasbound.report.bits.network_figures:draw",
+        settings=row_settings(),
+    shell:
+        store.run_stage
