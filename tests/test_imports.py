@@ -70,12 +70,12 @@ def imported_by(source, module):
 @cache
 def imports():
     """(importer, imported) within the package. Its own `__init__` only lists the public names."""
-    from biasbound import _HOMES
+    from biasbound import HOMES
     from biasbound.support.moved import MOVED
 
     files = {".".join(p.relative_to(SOURCE).with_suffix("").parts): p for p in SOURCE.rglob("*.py")}
     del files["__init__"]
-    homes = {name: name for name in files} | MOVED | _HOMES
+    homes = {name: name for name in files} | MOVED | HOMES
     return {
         (module, homes[name.removeprefix("biasbound.")])
         for module, path in files.items()

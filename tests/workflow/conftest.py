@@ -42,7 +42,9 @@ def finished(tmp_path_factory):
     with FileLock(shared / "finished.lock"):
         if not root.exists():
             add_own_rules(project := Project.unpack(root))
-            printed.write_text(json.dumps([project.snakemake(*OWN_FILES), project.snakemake()]))
+            cores = ("--cores", "2")  # another worker may be waiting for this
+            outputs = [project.snakemake(*OWN_FILES, *cores), project.snakemake(*cores)]
+            printed.write_text(json.dumps(outputs))
     assert printed.exists(), "the tiny run failed; see the first test's error"
     project = Project(root)
     project.outputs = json.loads(printed.read_text())

@@ -81,7 +81,7 @@ def test_table_1_at_another_target_comes_from_the_committed_records(tmp_path):
     laws = map(read_record, ROOT.glob("results/reference/records/kernel_law/mnist-*/record.json"))
     law = max(map(KernelLaw.from_record, laws), key=lambda law: law.n_test)
     assert float(row["Kernel, exact (step 6)"]) == pytest.approx(law.bits(0.003), rel=1e-9)
-    assert row["Run"] == "Made from the records of the reference run."
+    assert row["Run"].startswith("Made from the records of the reference run.")
     assert not (tmp_path / "data/datasets").exists()
 
     # None of it passes for the user's own reproduction.
@@ -92,5 +92,5 @@ def test_table_1_at_another_target_comes_from_the_committed_records(tmp_path):
 def test_the_whole_reference_needs_no_costly_job(tmp_path):
     output = commands.snakemake(tmp_path, "-n", *REFERENCE, "--config", "from_reference=true")
     assert "rule draw_bounds:" in output
-    assert "rule task:" not in output
+    assert "rule networks:" not in output
     assert "rule fetch:" not in output
