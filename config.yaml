@@ -125,6 +125,38 @@ zoo:
     cnn: {title: Small CNN, factory: "biasbound.spaces.zoo.cnn:build"}
     prototypical: {title: Prototypical, factory: "biasbound.spaces.zoo.prototypical:build"}
 
+# Architectures, compared by their bits for an accuracy. See docs/comparing-spaces.md.
+architectures:
+  enabled: true
+  accuracy: {mnist: 0.99, cifar10: 0.9} # the target on each task; null for none
+  train: 10000 # at most this many of a task's first training points
+  test: 10000 # and of its test points
+  pretrained: false # true adds the spaces with `features`, which need biasbound[timm] and a download
+  spaces: # each may also set `bias` and `filters`
+    linear: {title: Linear, architecture: linear}
+    rbf: {title: RBF, architecture: rbf}
+    mlp-1: {title: "MLP, depth 1", architecture: mlp, depth: 1}
+    mlp: {title: "MLP, depth 3", architecture: mlp}
+    mlp-8: {title: "MLP, depth 8", architecture: mlp, depth: 8}
+    cnn-0: {title: "CNN, depth 0", architecture: cnn, depth: 0}
+    cnn: {title: "CNN, depth 2", architecture: cnn}
+    resnet-32: {title: "Linear on ResNet-18, 32 px", architecture: linear, features: timm/resnet18.a1_in1k, pixels: 32}
+    resnet-64: {title: "Linear on ResNet-18, 64 px", architecture: linear, features: timm/resnet18.a1_in1k, pixels: 64}
+    resnet: {title: "Linear on ResNet-18", architecture: linear, features: timm/resnet18.a1_in1k}
+    resnet-mlp: {title: "MLP on ResNet-18", architecture: mlp, features: timm/resnet18.a1_in1k}
+  compared: [linear, rbf, mlp, cnn, resnet] # in the table and the figure
+  published_models: true # Table 2, with its error rates read as accuracies
+  # Does the order by bits predict the order of the same architectures, trained at a finite width?
+  usefulness:
+    spaces: [linear, mlp-1, mlp, mlp-8, cnn-0, cnn, resnet-32, resnet-64, resnet, resnet-mlp]
+    train: 4000
+    test: 1000 # the first so many give the scores and choose the rate; the others test the networks
+    width: 512
+    epochs: 30
+    batch_size: 128
+    learning_rates: [3.0e-4, 1.0e-3, 3.0e-3]
+    runs: 3
+
 # Figure 3 and Theorem 2: the fit's error, with an exact kernel law as the truth.
 estimator_error:
   enabled: true

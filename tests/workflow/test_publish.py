@@ -11,7 +11,9 @@ from tests.workflow import commands
 from tests.workflow.commands import ROOT
 from tests.workflow.project import TABLE1
 
-ONLY_BITS = {topic: {"enabled": False} for topic in ("bounds", "rare", "estimator_error")}
+ONLY_BITS = {
+    topic: {"enabled": False} for topic in ("architectures", "bounds", "rare", "estimator_error")
+}
 REFERENCE = ("-s", ROOT / "Snakefile", "--configfile", ROOT / "workflow/presets/reference.yaml")
 
 

@@ -1,3 +1,4 @@
-# The run in results/reference/: config.yaml, but for SVHN.
+# The run in results/reference/: config.yaml, but for SVHN, and with pretrained features.
 tasks:
   svhn: {enabled: false, note: "Its training split was not available for this run."}
+architectures: {enabled: false, pretrained: true}

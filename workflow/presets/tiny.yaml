@@ -21,6 +21,11 @@ network: {count: 8, width: 16, depth: 1, epochs: 3, batch_size: 20, learning_rat
 dropout: {masks: 8}
 spaces: [{name: wide, space: "biasbound:KernelSpace", settings: {bandwidth: 5}}]
 zoo: {runs: 1, most_epochs: 2}
+architectures:
+  train: 50
+  compared: [linear]
+  published_models: false
+  usefulness: {spaces: [linear], test: 10, epochs: 1, learning_rates: [0.01], runs: 1}
 estimator_error: {counts: [30, 100], trials: 3}
 rare: {train: 32, test: 16, pool: 1, width: 4, epochs: 1, batch_size: 16, brute_force: 100, bits: [3], chains: 4, moves: 2, repeats: 4, fit_size: 20, fit_sets: 1}
 bounds:

@@ -18,6 +18,7 @@ _AMPLE_MB = 6000
 _ZOO_OPERATIONS_A_VALUE = 4e4  # of a small CNN, for each input value and epoch
 _ZOO_EPOCHS = 15
 _RARE_MINUTES_A_POINT = 6e-9  # of one epoch, at the default width
+_CONVOLVED_FEATURES = 4608  # of a fitted CNN
 _BOUND_INPUTS = 784
 _BOUND_PRODUCTS_A_MINUTE = 1e12
 
@@ -71,6 +72,21 @@ def listed_space(config: Config, task: str, name: str) -> Cost:
     return Cost(entry.threads, memory_mb, entry.gpu, like.core_minutes)
 
 
+def fitted_space(config: Config, task: str) -> Cost:
+    """An eigendecomposition, and several accuracies."""
+    size = _first_points(config, task, config.architectures.train, config.architectures.test)
+    work = 8 * size.train**3 + 15 * size.test**3 + 1e9 * size.test
+    return _dense_cost(size, work)
+
+
+def usefulness(config: Config, task: str) -> Cost:
+    study = config.architectures.usefulness
+    size = _first_points(config, task, study.train, study.test)
+    passes = (len(study.learning_rates) + study.runs) * study.epochs * size.train
+    work = 16 * size.train**3 + 6 * passes * study.width * _CONVOLVED_FEATURES
+    return _dense_cost(size, len(config.architectures.available(study.spaces)) * work)
+
+
 def brute_force(config: Config) -> Cost:
     return _small_networks(config, config.rare.brute_force)
 
@@ -117,6 +133,17 @@ def _kernel_size(config: Config, task: str, test_points: int | None) -> Size:
     return Size(
         train, min(filter(None, (size.test, kernel.test_points, test_points))), size.features
     )
+
+
+def _first_points(config: Config, task: str, train: int, test: int) -> Size:
+    size = expected_size(config, task)
+    return Size(min(size.train, train), min(size.test, test), size.features)
+
+
+def _dense_cost(size: Size, work: float) -> Cost:
+    points = (size.train + size.test) * (size.features + 2 * _CONVOLVED_FEATURES)
+    memory_mb = _training_memory(size) + 8 * (6 * max(size[:2]) ** 2 + points) // 10**6
+    return Cost(8 if _core_minutes(work) > 1 else 1, memory_mb, True, _core_minutes(work))
 
 
 def _kernel_cost(size: Size, needs: list[int], work: float) -> Cost:

@@ -27,6 +27,7 @@ SPACE = {"name": "a", "space": "mine:Space"}
         ({"tasks": {"mnist": {"title": 2024}}}, "tasks.mnist.title: text is needed"),
         ({"tasks": {"my task": FULL["tasks"]["mnist"]}}, "tasks.my task: a name has"),
         ({"tasks": {"mnist": {"models": ["resnet"]}}}, "tasks.mnist.models: 'resnet'"),
+        ({"architectures": {"accuracy": {"absent": 0.9}}}, "accuracy: 'absent' is not in tasks"),
         ({"rare": {"task": "absent"}}, "rare.task: 'absent' is not in tasks"),
         ({"spaces": [SPACE, SPACE]}, "spaces: two of them are named 'a'"),
         ({"spaces": [{**SPACE, "tasks": ["absent"]}]}, "spaces.0.tasks: 'absent' is not in"),

@@ -8,6 +8,7 @@ from typing import Any, Literal, Self, TypeVar
 
 from pydantic import ConfigDict, Field, ValidationError, field_validator, model_validator
 
+from biasbound.pipeline.config.architectures import ArchitecturesConfig
 from biasbound.pipeline.config.bits import (
     DescentConfig,
     DropoutConfig,
@@ -56,6 +57,7 @@ class Config(Section):
     dropout: DropoutConfig = DropoutConfig()
     spaces: tuple[SpaceConfig, ...] = ()
     zoo: ZooConfig = ZooConfig()
+    architectures: ArchitecturesConfig = ArchitecturesConfig()
     estimator_error: EstimatorErrorConfig = EstimatorErrorConfig()
     rare: RareConfig = RareConfig()
     bounds: BoundsConfig = BoundsConfig()
@@ -75,6 +77,9 @@ class Config(Section):
         for name, task in self.tasks.items():
             if unknown := set(task.models) - set(self.zoo.models):
                 raise ValueError(f"tasks.{name}.models: {min(unknown)!r} is not in zoo.models")
+        targeted = {task for task, accuracy in self.architectures.accuracy.items() if accuracy}
+        if unknown := targeted - set(self.tasks):
+            raise ValueError(f"architectures.accuracy: {min(unknown)!r} is not in tasks")
         for key in ("estimator_error", "rare", "bounds"):
             section = getattr(self, key)
             if section.enabled and section.task not in self.tasks:

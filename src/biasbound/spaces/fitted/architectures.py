@@ -12,7 +12,7 @@ from biasbound.spaces.kernel.gram import Gram, spans
 from biasbound.spaces.kernel.kernels import gaussian
 from biasbound.support.errors import DataError
 
-_FILTER_SIDE = 5
+FILTER_SIDE = 5
 _POOLED_SIDE = 6  # the pooling's stride leaves about this many positions along a side
 SMALLEST_IMAGE = 8
 _MOST_CHANNELS = 4
@@ -76,23 +76,29 @@ def _has_channels_last(shape: tuple[int, ...]) -> bool:
     return len(shape) == 3 and shape[2] <= _MOST_CHANNELS < shape[0]
 
 
+def pooling(shape: tuple[int, ...]) -> tuple[list[int], list[int], int]:
+    """For images of this shape: the windows and strides along each side, and the positions left."""
+    sides = [side - FILTER_SIDE + 1 for side in shape[1:]]
+    strides = [max(1, round(side / _POOLED_SIDE)) for side in sides]
+    windows = [math.ceil(1.5 * stride) for stride in strides]
+    layout = zip(sides, windows, strides, strict=True)
+    return windows, strides, math.prod(1 + math.ceil((side - w) / s) for side, w, s in layout)
+
+
 class RandomConvolution:
     """Convolution, ReLU and mean pooling. Seeded random filters stand for infinitely many."""
 
     def __init__(self, shape: tuple[int, ...], filters: int, seed: int) -> None:
         """`shape` is an image's: channels, height and width."""
-        size = filters, shape[0], _FILTER_SIDE, _FILTER_SIDE
+        size = filters, shape[0], FILTER_SIDE, FILTER_SIDE
         self.weights = torch.from_numpy(np.random.default_rng(seed).standard_normal(size))
-        self.sides = [side - _FILTER_SIDE + 1 for side in shape[1:]]
-        self.strides = [max(1, round(side / _POOLED_SIDE)) for side in self.sides]
-        self.windows = [math.ceil(1.5 * stride) for stride in self.strides]
-        layout = zip(self.sides, self.windows, self.strides, strict=True)
-        self.features = filters * math.prod(1 + -((w - side) // s) for side, w, s in layout)
+        self.windows, self.strides, positions = pooling(shape)
+        self.features = filters * positions
 
     def __call__(self, images: np.ndarray, scale: float, out: Tensor) -> None:
         """Write the features of images / scale to `out`."""
         weights = self.weights.to(out.device, torch.float32)
-        step = max(1, _VALUES_AT_ONCE // (len(weights) * math.prod(self.sides)))
+        step = max(1, _VALUES_AT_ONCE // (len(weights) * math.prod(images.shape[2:])))
         # cuDNN would round to TF32, and the figures would depend on the device.
         with torch.backends.cudnn.flags(enabled=False):
             for rows in spans(len(images), step):

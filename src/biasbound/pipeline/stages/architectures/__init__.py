@@ -1,0 +1,1 @@
+"""Stages that compare architectures by their bits for an accuracy."""

@@ -1,0 +1,140 @@
+ARCH = cfg.architectures
+ARCH_TASKS = [task for task in cfg.enabled_tasks if ARCH.enabled and ARCH.accuracy.get(task)]
+COMPARED = {
+    f"{task}/{space}": {"task": task, "space": space, "name": f"{task}-{space}"}
+    for task in ARCH_TASKS
+    for space in ARCH.available(ARCH.compared)
+}
+CANDIDATES = ARCH.available(ARCH.usefulness.spaces)
+WITH_CANDIDATES = ARCH_TASKS if CANDIDATES else []
+PUBLISHED_MODELS = {
+    task: [row for row in rows if row["error"] is not None]
+    for task, rows in quoted("table2").items()
+    if ARCH.enabled and ARCH.published_models and task in TASKS
+}
+# Ten hidden layers. PyTorch's initial biases vanish with the width, and its scale is fitted anyway.
+PAPERS_NETWORK = {"architecture": "mlp", "depth": 10, "bias": 0}
+ON_PAPERS_NETWORK = {task: {"task": task, "space": None} for task in PUBLISHED_MODELS}
+
+
+rule first_points:
+    """The first training and test points of a task, on which architectures are compared."""
+    input:
+        task=folder_of("task"),
+    output:
+        "data/{area}/first_points/{name}-{key}/.done",
+    log:
+        "logs/data/{area}/first_points/{name}-{key}.log",
+    conda:
+        store.environment
+    resources:
+        **store.resources,
+    params:
+        stage="biasbound.pipeline.stages.architectures.first_points:run",
+        settings=ARCH.pick("train", "test"),
+        cost=per_job(lambda job: costs.loading(cfg, job.task)),
+    shell:
+        store.run_stage
+
+
+rule architecture_bits:
+    """One fitted space's bits: at the task's accuracy with their curve, or at published models'."""
+    input:
+        task=folder_of("first_points"),
+    output:
+        "data/{area}/architecture_bits/{name}-{key}/.done",
+    log:
+        "logs/data/{area}/architecture_bits/{name}-{key}.log",
+    conda:
+        store.environment
+    threads: store.threads
+    resources:
+        **store.resources,
+    params:
+        stage="biasbound.pipeline.stages.architectures.bits:run",
+        settings=per_job(
+            lambda job: {
+                "space": ARCH.spaces[job.space].arguments() if job.space else PAPERS_NETWORK,
+                "accuracies": (
+                    [ARCH.accuracy[job.task]]
+                    if job.space
+                    else [1 - row["error"] / 100 for row in PUBLISHED_MODELS[job.task]]
+                ),
+                "curve": bool(job.space),
+                "seed": cfg.seed,
+            }
+        ),
+        cost=per_job(lambda job: costs.fitted_space(cfg, job.task)),
+    shell:
+        store.run_stage
+
+
+rule usefulness:
+    """Score architectures by bits and by other measures, and train each of them."""
+    input:
+        task=folder_of("first_points"),
+    output:
+        "data/{area}/usefulness/{name}-{key}/.done",
+    log:
+        "logs/data/{area}/usefulness/{name}-{key}.log",
+    conda:
+        store.environment
+    threads: store.threads
+    resources:
+        **store.resources,
+    params:
+        stage="biasbound.pipeline.stages.architectures.usefulness:run",
+        settings=per_job(
+            lambda job: {
+                **ARCH.usefulness.model_dump(mode="json"),
+                "spaces": {name: ARCH.spaces[name].arguments() for name in CANDIDATES},
+                "accuracy": ARCH.accuracy[job.task],
+                "seed": cfg.seed,
+            }
+        ),
+        cost=per_job(lambda job: costs.usefulness(cfg, job.task)),
+    shell:
+        store.run_stage
+
+
+if COMPARED or WITH_CANDIDATES or PUBLISHED_MODELS:
+
+    rule draw_architectures:
+        """Architectures by their bits for an accuracy, and whether that order predicts training's."""
+        input:
+            bits=record_of("architecture_bits", each=COMPARED),
+            published=record_of("architecture_bits", each=ON_PAPERS_NETWORK),
+            usefulness=record_of("usefulness", each=WITH_CANDIDATES),
+        output:
+            tables("architectures", "architectures") if COMPARED else [],
+            figures("architectures", "architectures") if COMPARED else [],
+            tables("architectures", "table2_accuracy") if PUBLISHED_MODELS else [],
+            tables("architectures", "usefulness", "usefulness_scores") if WITH_CANDIDATES else [],
+        log:
+            f"logs/{store.results}/architectures.log",
+        conda:
+            store.environment
+        resources:
+            **store.resources,
+        params:
+            stage="biasbound.report.spaces.architectures:draw",
+            settings={
+                "titles": {task: cfg.title(task) for task in [*ARCH_TASKS, *PUBLISHED_MODELS]},
+                "spaces": {name: space.title or name for name, space in ARCH.spaces.items()},
+                "pretrained": [name for name, space in ARCH.spaces.items() if space.features],
+                "candidates": CANDIDATES,
+                "published": PUBLISHED_MODELS,
+                "departures": [
+                    *ARCH.departures("architectures", "train", "test"),
+                    *ARCH.usefulness.departures(
+                        "architectures.usefulness", "train", "test", "width", "epochs", "runs"
+                    ),
+                ],
+            },
+        shell:
+            store.run_stage
+
+    rule architectures:
+        """Compare architectures by their bits for an accuracy."""
+        input:
+            rules.draw_architectures.output,
