@@ -23,6 +23,8 @@ execution:
 
 # Each task is a row of the tables. Its keys:
 #   enabled    false: nothing is fetched or trained, and its cells read "not run"
+#   goes_with  another task: this one is then no row, serves only the sections that name it, and is
+#              switched off with the other
 #   title      the row's name
 #   note       a sentence for the tables' notes
 #   target     the test MSE that counts as generalizing
@@ -72,6 +74,11 @@ tasks:
     target: 0.1 # with 1,000 classes even a constant has an MSE of 0.001: choose a lower one
     loader: imagenet
     options: {train_folder: imagenet/train, test_folder: imagenet/val}
+  fashion-mnist:
+    goes_with: cifar10 # so that a run that leaves out the larger downloads leaves this out too
+    title: Fashion-MNIST
+    target: 0.01
+    loader: fashion-mnist
 
 # The kernel space, solved exactly. See docs/kernel-space.md.
 kernel:

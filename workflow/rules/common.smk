@@ -1,6 +1,6 @@
 # Names that several topics' rules share.
 
-TASKS = list(cfg.enabled_tasks)
+TASKS = [task for task in cfg.rows if task in cfg.enabled_tasks]
 WITH_DESCENT = [task for task in TASKS if cfg.tasks[task].descent and cfg.descent.enabled]
 WITH_DROPOUT = [task for task in TASKS if cfg.tasks[task].dropout]
 NETWORK_RECIPE = ("width", "depth", "epochs", "batch_size", "learning_rate")
@@ -65,9 +65,9 @@ def on_each_task(jobs):
 def row_settings():
     """The rows of a report on bits. A key ignores the order of a mapping, so `rows` keeps it."""
     return {
-        "titles": {task: cfg.title(task) for task in cfg.tasks},
-        "rows": list(cfg.tasks),
-        "notes": {task: row.note for task, row in cfg.tasks.items() if row.note},
+        "titles": {task: cfg.title(task) for task in cfg.rows},
+        "rows": cfg.rows,
+        "notes": {task: cfg.tasks[task].note for task in cfg.rows if cfg.tasks[task].note},
     }
 
 

@@ -28,6 +28,7 @@ SPACE = {"name": "a", "space": "mine:Space"}
         ({"tasks": {"my task": FULL["tasks"]["mnist"]}}, "tasks.my task: a name has"),
         ({"tasks": {"mnist": {"models": ["resnet"]}}}, "tasks.mnist.models: 'resnet'"),
         ({"architectures": {"accuracy": {"absent": 0.9}}}, "accuracy: 'absent' is not in tasks"),
+        ({"tasks": {"svhn": {"goes_with": "absent"}}}, "tasks.svhn.goes_with: 'absent' is not"),
         ({"rare": {"task": "absent"}}, "rare.task: 'absent' is not in tasks"),
         ({"spaces": [SPACE, SPACE]}, "spaces: two of them are named 'a'"),
         ({"spaces": [{**SPACE, "tasks": ["absent"]}]}, "spaces.0.tasks: 'absent' is not in"),
@@ -110,3 +111,10 @@ def test_a_file_that_would_be_misread_is_refused(tmp_path, content, message):
 def test_ordinary_yaml_passes(tmp_path, text):
     (tmp_path / "config.yaml").write_text(text)
     assert check_config_file(tmp_path / "config.yaml")
+
+
+def test_a_task_that_goes_with_another_is_no_row_and_is_switched_off_with_it():
+    full = parse_config(FULL)
+    assert "fashion-mnist" in full.enabled_tasks.keys() - set(full.rows)
+    without = parse_config(merged(FULL, {"tasks": {"cifar10": {"enabled": False}}}))
+    assert "fashion-mnist" not in without.enabled_tasks

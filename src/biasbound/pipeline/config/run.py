@@ -72,7 +72,12 @@ class Config(Section):
 
     @model_validator(mode="after")
     def _names_exist(self) -> Self:
-        if not any(task.enabled for task in self.tasks.values()):
+        for name, task in self.tasks.items():
+            if task.goes_with and task.goes_with not in self.rows:
+                raise ValueError(
+                    f"tasks.{name}.goes_with: {task.goes_with!r} is not a row of tasks"
+                )
+        if not self.enabled_tasks:
             raise ValueError("tasks: every task is switched off")
         for name, task in self.tasks.items():
             if unknown := set(task.models) - set(self.zoo.models):
@@ -115,7 +120,16 @@ class Config(Section):
 
     @property
     def enabled_tasks(self) -> dict[str, TaskConfig]:
-        return {name: task for name, task in self.tasks.items() if task.enabled}
+        return {
+            name: task
+            for name, task in self.tasks.items()
+            if task.enabled and self.tasks[task.goes_with or name].enabled
+        }
+
+    @property
+    def rows(self) -> list[str]:
+        """The tasks of Tables 1 and 2, switched on or not."""
+        return [name for name, task in self.tasks.items() if not task.goes_with]
 
     @property
     def space_columns(self) -> dict[str, SpaceColumn]:

@@ -59,6 +59,7 @@ class DescentSchedule(Section):
 
 class TaskConfig(Section):
     enabled: bool = True
+    goes_with: Name | None = None
     title: str | None = None
     note: str | None = None
     target: Positive
