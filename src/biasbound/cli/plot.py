@@ -10,13 +10,20 @@ from biasbound.cli.measure import Measured
 from biasbound.laws.generalized_chi2 import GeneralizedChi2
 from biasbound.laws.kernel_law import KernelLaw
 from biasbound.report import style
+from biasbound.support.errors import SettingError
 
 _CURVE_POINTS = 80
 _LOG_SCALE_RATIO = 30  # a narrower logarithmic axis has too few ticks
+_LARGEST_DRAWN = 1e150  # beyond it, the ticks of an axis overflow
+_SMALLEST_DRAWN = 1e-300
 
 
 def draw(measured: Measured, path: Path) -> None:
     low, high = _span(measured)
+    if high > _LARGEST_DRAWN or 0 < high < _SMALLEST_DRAWN:
+        raise SettingError(f"--plot cannot draw losses of {high:.3g}; rescale them")
+    if any(estimate.target > _LARGEST_DRAWN for estimate in measured.estimates):
+        warnings.warn(f"The figure leaves out targets above {_LARGEST_DRAWN:g}.", stacklevel=1)
     with style.styled(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # a name in a script that the font lacks
         figure, (law_axes, bits_axes) = style.panels(2)
@@ -33,7 +40,7 @@ def _span(measured: Measured) -> tuple[float, float]:
     if isinstance(law, KernelLaw):
         return tuple(law.quantile([1e-4, 1 - 1e-4])) if law.variance > 0 else (law.mean, law.mean)
     finite = measured.sample[np.isfinite(measured.sample)]
-    losses = finite if len(finite) else [estimate.target for estimate in measured.estimates]
+    losses = finite if len(finite) else [min(e.target, _LARGEST_DRAWN) for e in measured.estimates]
     return min(losses), max(losses)
 
 
@@ -68,7 +75,8 @@ def _draw_law(axes: Any, measured: Measured, low: float, high: float) -> None:
 
 def _draw_bits(axes: Any, measured: Measured, low: float, high: float) -> None:
     targets = [estimate.target for estimate in measured.estimates]
-    ends = [end for end in (*targets, low, high) if end > 0]
+    ends = [max(end, _SMALLEST_DRAWN) for end in (*targets, low, high) if 0 < end <= _LARGEST_DRAWN]
+    ends = ends or [1.0]
     grid = np.geomspace(min(ends) / 1.5, max(ends) * 1.1, _CURVE_POINTS)
     bits = np.array([_bits(measured, target) for target in grid])
     extrapolated = grid < low if len(measured.sample) else np.zeros(len(grid), bool)
@@ -77,6 +85,7 @@ def _draw_bits(axes: Any, measured: Measured, low: float, high: float) -> None:
     if count := int(extrapolated.sum()):
         axes.plot(grid[: count + 1], bits[: count + 1], "--", color=colour, label="extrapolated")
     shown = [each for each in measured.estimates if each.is_resolved and not each.reason]
+    shown = [each for each in shown if each.target <= _LARGEST_DRAWN]
     for estimate in shown:
         if estimate.low is not None:
             axes.vlines(estimate.target, estimate.low, estimate.high, color=style.COLOURS[1])

@@ -23,6 +23,7 @@ BEYOND_THE_FIT = (
 _SMALLEST_SPREAD = 1e-6  # of the losses, relative to their size
 _POOR_FIT = 1.1  # near the 1% point of Stephens' statistic for a gamma law with fitted parameters
 _CDF_NODES = 32
+_MOST_DECADES = 305  # the ratio of two losses must be a float
 
 
 def fit_losses(losses: Any, method: str = "mle", censor: float = 0.0) -> "LossFit":
@@ -69,6 +70,11 @@ class LossFit(GeneralizedChi2):
             raise DataError(
                 f"the losses are constant ({losses[0]:.6g}), so they have no spread to fit: "
                 "sample each hypothesis with its own seed"
+            )
+        if np.log10(highest := losses[-1 - censored]) - np.log10(losses[0]) > _MOST_DECADES:
+            raise DataError(
+                f"the losses run from {losses[0]:.3g} to {highest:.3g}, which is more than the "
+                f"{_MOST_DECADES} orders of magnitude that a fit can span"
             )
         self.losses, self.method, self.censored = losses, method, censored
         self._likelihood = Likelihood(losses, censored)
