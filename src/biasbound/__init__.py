@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from biasbound.spaces.space import MonteCarloSpace as MonteCarloSpace
     from biasbound.spaces.space import Space as Space
     from biasbound.support.errors import BiasboundError as BiasboundError
+    from biasbound.tasks.files.load import load_files as load_files
     from biasbound.tasks.registry import load_task as load_task
     from biasbound.tasks.task import Task as Task
 
@@ -55,6 +56,7 @@ HOMES = {
     "compare": "report.spaces.compare",
     "fit_losses": "laws.fit",
     "holdout_bound": "certificates.holdout",
+    "load_files": "tasks.files.load",
     "load_task": "tasks.registry",
     "rare_tail": "spaces.rare.estimator",
     "recheck": "certificates.drawn.saved",

@@ -140,3 +140,19 @@ def test_names_stay_text_and_a_failed_figure_keeps_the_old_one(command, monkeypa
 )
 def test_bad_input_exits_2_and_names_the_cause(command, words, cause):
     command(words).assert_refused(cause)
+
+
+def test_losses_and_targets_at_the_ends_of_the_floats(command):
+    outcome = command("tail losses.txt --target 1e308 --target 0.003 --plot far.svg --json")
+    assert outcome.records[0]["bits"] == 0
+    assert "leaves out targets above" in outcome.err
+    assert Path("far.svg").exists()
+    np.savetxt("losses.txt", np.geomspace(1e-180, 1e180, 8))
+    command("tail losses.txt --target 0.01").assert_refused("orders of magnitude")
+
+
+def test_a_refusal_of_a_table_names_a_flag_that_works(command):
+    pd.read_csv("train.csv").assign(hand=["left", "right"] * 20).to_csv("hands.csv")
+    words = "bits hands.csv --label side --target 0.1 --json"
+    command(words).assert_refused("--categorical hand")
+    assert command(f"{words} --categorical hand").records[0]["features"] == 5

@@ -1,3 +1,4 @@
+import argparse
 import copy
 from itertools import pairwise
 from pathlib import Path
@@ -170,3 +171,88 @@ def test_nothing_is_unpickled(command):
 def test_bad_input_exits_2_and_names_the_cause(command, words, cause):
     Path("cut").write_bytes(Path("prior.safetensors").read_bytes()[:-4])
     command(words).assert_refused(cause)
+
+
+STATE = {
+    name.replace("0", "hidden").replace("2", "out"): w for name, w in MODEL.state_dict().items()
+}
+
+
+def prefixed(prefix):
+    return {prefix + name: tensor for name, tensor in STATE.items()}
+
+
+CHECKPOINTS = {
+    "compiled": (prefixed("_orig_mod."), "torch.compile"),
+    "parallel and compiled": (prefixed("module._orig_mod."), "DataParallel"),
+    "loss weights": (
+        {"state_dict": prefixed("net._orig_mod.") | {"loss_fn.weight": torch.ones(3)}},
+        "no part of the network: loss_fn.weight",
+    ),
+    "another key": ({"net": STATE, "epoch": 3}, "under 'net', and epoch were not used"),
+    "nested keys": ({"best": {"weights": STATE, "epoch": 3}}, "under 'best.weights'"),
+    "numpy": ({"model": STATE, "top": np.float32(0.9), "curve": np.ones(3)}, "top, curve were not"),
+    "arguments": ({"model": STATE, "args": argparse.Namespace(data=Path("a"))}, "args were not"),
+}
+
+
+@pytest.mark.parametrize("name", CHECKPOINTS)
+def test_a_training_checkpoint_gives_the_plain_network_and_a_note(name):
+    content, said = CHECKPOINTS[name]
+    torch.save(content, "saved.pt")
+    saved = read_network(Path("saved.pt"), ["hidden", "out"])
+    x = torch.from_numpy(X)
+    assert torch.allclose(saved.network.pre_activations(x)[-1], copy.deepcopy(MODEL).double()(x))
+    assert said in " ".join(saved.notes)
+
+
+def test_numpy_scalars_in_the_old_format_are_passed_over():
+    torch.save(CHECKPOINTS["numpy"][0], "saved.pt", _use_new_zipfile_serialization=False)
+    assert read_network(Path("saved.pt"), ["hidden", "out"]).network.widths == (3, 5, 3)
+
+
+def test_the_options_in_the_messages_pick_the_network(command):
+    words = f"{CERTIFY} --prior prior.safetensors --oracle global --json"
+    (plain,) = command(words).records
+    compiled = {f"_orig_mod.{name}": tensor for name, tensor in MODEL.state_dict().items()}
+    torch.save(
+        {"ema": compiled | {"ce.weight": torch.ones(3)}, "net": PRIOR.state_dict()}, "model.pt"
+    )
+    command(words).assert_refused("--weights-key ema")
+    command(f"{words} --weights-key emma").assert_refused("several networks: ema, net")
+    command(f"{words} --weights-key ema").assert_refused("--ignore-entry ce.weight")
+    (record,) = command(f"{words} --weights-key ema --ignore-entry ce.weight").records
+    assert record["bound"] == plain["bound"]
+
+
+def test_what_a_checkpoint_names_beside_the_weights_is_not_called(command):
+    class Telltale:
+        def __reduce__(self):
+            return open, ("unpickled", "w")
+
+    torch.save({"model": MODEL.state_dict(), "extra": Telltale()}, "model.pt")
+    assert "extra were not used" in read_network(Path("model.pt")).notes[0]
+    assert not Path("unpickled").exists()
+
+
+def test_images_can_be_certified_as_torchvision_reads_them(command):
+    for name, shade in (("dark", 20), ("light", 230)):
+        Path("images", name).mkdir(parents=True)
+        for number in range(4):
+            Image.new("L", (1, 1), shade + number).save(f"images/{name}/{number}.png")
+    state = {"0.weight": torch.tensor([[0.0] * 3, [1.0] * 3]), "0.bias": torch.tensor([1.5, 0])}
+    torch.save(state, "model.pt")
+    words = "certify model.pt images --activation relu --oracle global --json"
+    command(words).assert_refused("use --torchvision")
+    (record,) = command(f"{words} --torchvision").records
+    assert record["sample_error"] == 0
+    assert "torchvision's order: dark, light" in " ".join(record["notes"])
+
+
+def test_certify_gives_no_advice_that_it_cannot_follow(command):
+    for cell in ("", "north"):
+        Path("data.csv").write_text(f"a,b,c,label\n1,2,3,0\n1,{cell},3,2\n2,4,3,2\n1,5,1,0\n")
+        outcome = command("certify model.pt data.csv --activation relu")
+        outcome.assert_refused("row 3, column 'b'")
+        assert "--missing" not in outcome.err
+        assert "--categorical" not in outcome.err

@@ -4,7 +4,7 @@ from PIL import Image
 
 from biasbound.support.errors import DataError, SettingError
 from biasbound.tasks.files.sources import source_files
-from biasbound.tasks.image_folder import list_images, read_image, read_image_folder
+from biasbound.tasks.image_folder import list_images, read_image
 from biasbound.tasks.registry import load_task
 from tests.tasks.synthetic import png, put
 
@@ -38,22 +38,6 @@ def test_the_keyed_files_are_those_that_may_be_read(folder, tmp_path_factory):
     assert source_files(folder) == [folder / name for name in (*images, "dog/notes.txt")]
 
 
-def test_one_colour_image_makes_all_colour(folder):
-    np.testing.assert_allclose(read_image_folder(folder)[0] * 255, [[GREY]] * 3, atol=1e-4)
-    put(folder / "dog" / "b.png", png(COLOUR))
-    x, _ = read_image_folder(folder)
-    np.testing.assert_allclose(x[1] * 255, [GREY] * 3, atol=1e-4)
-    np.testing.assert_allclose(x[2] * 255, np.moveaxis(COLOUR, 2, 0), atol=1e-4)
-    assert read_image_folder(folder, channels=1)[0].shape == (3, 1, 3, 4)
-
-
-def test_differing_sizes_need_a_size(folder):
-    put(folder / "dog" / "b.png", png(GREY.T))
-    with pytest.raises(DataError, match=r"b\.png is 3 x 4 pixels, but .*c\.png is 4 x 3"):
-        read_image_folder(folder)
-    assert read_image_folder(folder, size=2, channels=3)[0].shape == (3, 3, 2, 2)
-
-
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
@@ -66,7 +50,7 @@ def test_differing_sizes_need_a_size(folder):
 def test_a_bad_file_is_named(folder, name, content, message):
     put(folder / name, content)
     with pytest.raises(DataError, match=message):
-        read_image_folder(folder)
+        list(map(read_image, list_images(folder)[0]))
 
 
 def test_a_missing_or_empty_folder_is_named(tmp_path):

@@ -42,7 +42,7 @@ def test_floats_are_regression_targets(shape):
 @pytest.mark.parametrize("y", [np.array(Y, float), np.arange(101), np.eye(4, dtype=int)])
 def test_a_doubtful_kind_must_be_given(y):
     x = np.zeros((len(y), 1))
-    with pytest.raises(DataError, match="set kind"):
+    with pytest.raises(DataError, match=r"use kind=|argmax"):
         Task(x, y, x, y)
     assert Task(x, y, x, y, "regression").outputs == y[0].size
 
@@ -92,3 +92,23 @@ def test_a_subset_is_the_first_points_with_every_output():
     for count in (0, -1, 5, 2.0):
         with pytest.raises(SettingError, match="test"):
             task.subset(test=count)
+
+
+def test_the_columns_of_dataframes_are_matched_by_name():
+    frame = pd.DataFrame({"a": [1.0, 2], "b": pd.array([3, 4], "Int64"), "c": [True, False]})
+    labels = pd.Series(["u", "v"], dtype="category")
+    task = Task(frame, labels, frame[["c", "a", "b"]], labels)
+    assert task.x_test.tolist() == task.x_train.tolist() == [[1, 3, 1], [2, 4, 0]]
+    with pytest.raises(DataError, match="differ"):
+        Task(frame, labels, frame.set_axis(["b", "a", "d"], axis=1), labels)
+    with pytest.raises(DataError, match=r"'north'.*load_files"):
+        Task(frame.assign(a="north"), labels, frame, labels)
+
+
+@pytest.mark.parametrize("dtype", [int, float, bool])
+@pytest.mark.parametrize("kind", [None, "classification"])
+def test_several_labels_for_a_point_are_not_taken_for_one_hot_rows(dtype, kind):
+    x, y = np.eye(3), np.array([[1, 1], [0, 1], [0, 0]], dtype)
+    with pytest.raises(DataError, match=r"multi-label\): use kind='regression'"):
+        Task(x, y, x, y, kind)
+    assert Task(x, y, x, y, "regression").outputs == 2

@@ -12,13 +12,14 @@ from torch import nn
 from biasbound.certificates.certificate import Certificate
 from biasbound.certificates.certify import certify_each
 from biasbound.certificates.rebuild import Model, read_model
+from biasbound.cli.checkpoint import Selection, read_state
 from biasbound.cli.output import aligned, conditions, print_json, remark, say
-from biasbound.cli.weights import SavedNetwork, read_network, read_state
+from biasbound.cli.weights import SavedNetwork, read_network
 from biasbound.spaces.zoo.factories import import_named
 from biasbound.support.errors import DataError, ModelError
 from biasbound.tasks.files.columns import listed
 from biasbound.tasks.files.output_indices import output_indices
-from biasbound.tasks.files.points import Points
+from biasbound.tasks.files.points import FOLDER_LABELS, Points
 
 _AS_PRINTED = (
     "The network is the one printed here, with a ReLU between each two layers and nothing else."
@@ -48,22 +49,26 @@ def certify_files(
     *,
     builder: str | None = None,
     layers: list[str] | None,
+    selection: Selection,
     classes: list[str] | None,
     as_json: bool,
     oracle: str,
     **settings: Any,
 ) -> None:
     """`settings` go to `biasbound.certify`. The points are used as they are stored."""
-    saved = _load(weights, builder, layers)
-    centre = None if prior is None else _load(prior, builder, layers)
+    saved = _load(weights, builder, layers, selection)
+    centre = None if prior is None else _load(prior, builder, layers, selection)
     inputs, outputs = points.x[0].size, saved.widths[-1]
     if builder is None and inputs != saved.widths[0]:
         names = f" ({listed(points.features)})" if points.features else ""
         raise DataError(
             f"{points.file} has {inputs:,} features{names}, but the first layer of {weights} "
-            f"takes {saved.widths[0]:,}"
+            f"takes {saved.widths[0]:,}{_image_advice(points, saved.widths[0])}"
         )
     x = points.x.reshape(len(points.x), -1) if builder is None else points.x
+    if classes is None and points.classes and len(points.classes) == outputs:
+        classes = points.classes
+        points.notes.append(f"The outputs are in torchvision's order: {listed(classes)}.")
     y = output_indices(points, outputs, classes)
     notes = [*points.notes, *saved.notes, *(centre.notes if centre else [])]
     if absent := sorted(set(range(outputs)) - set(y.tolist())):
@@ -95,14 +100,25 @@ def certify_files(
         say(f"{aligned(facts)}\n\n{certificate}\n\n{conditions(assumptions)}")
 
 
-def _load(path: Path, builder: str | None, order: list[str] | None) -> _Loaded:
+def _image_advice(points: Points, inputs: int) -> str:
+    if points.label_name != FOLDER_LABELS:
+        return ""
+    channels, height, width = points.x.shape[1:]
+    if channels == 1 and inputs == 3 * height * width:
+        return ". To read grey images as RGB, as torchvision's ImageFolder does, use --torchvision"
+    return f". The images have the shape {points.x.shape[1:]}; see --image-size and --torchvision"
+
+
+def _load(
+    path: Path, builder: str | None, order: list[str] | None, selection: Selection
+) -> _Loaded:
     if builder is None:
-        saved = read_network(path, order)
+        saved = read_network(path, order, selection)
         widths = saved.network.widths
         return _Loaded(saved.network, saved.layers, widths, _diagram(saved), saved.notes)
-    state, notes = read_state(path)
     model = _build(builder)
     own = model.state_dict(keep_vars=True)
+    state, notes = read_state(path, selection, own)
     # safetensors keeps a tied tensor under one of its names.
     stored = {id(own[name]): value for name, value in state.items() if name in own}
     tied = {name: stored[id(tensor)] for name, tensor in own.items() if id(tensor) in stored}

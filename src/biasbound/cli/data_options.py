@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 @dataclass(kw_only=True)
 class TableOptions:
-    """The fields of `TableFormat`."""
+    """Fields of `TableFormat`."""
 
     header: Annotated[
         bool | None,
@@ -41,10 +41,21 @@ class TableOptions:
     ] = None
     encoding: Annotated[str | None, option("The text encoding. Default: detect.", "NAME")] = None
     skip_rows: Annotated[int, option("Lines to skip at the top of a table.", "COUNT")] = 0
+    sheet: Annotated[str | None, option("The sheet of a workbook that has several.", "NAME")] = None
 
 
 @dataclass(kw_only=True)
-class PointOptions(TableOptions):
+class NumberOptions(TableOptions):
+    """For a table of numbers, which may end with their totals."""
+
+    summary_rows: Annotated[
+        str | None,
+        option("drop or keep a row that may be a total or a mean of the others.", "CHOICE"),
+    ] = None
+
+
+@dataclass(kw_only=True)
+class PointOptions(NumberOptions):
     """For labelled points that are used as they are stored."""
 
     ignore: Annotated[
@@ -59,6 +70,13 @@ class PointOptions(TableOptions):
     image_size: Annotated[
         int | None, option("Resize a folder's images to this square.", "PIXELS")
     ] = None
+    background: Annotated[
+        str | None, option("Behind what is transparent: white, grey or black.", "SHADE")
+    ] = None
+    torchvision: Annotated[
+        bool,
+        option("Read a folder of images with torchvision's ImageFolder.", None, "--torchvision"),
+    ] = False
 
 
 @dataclass(kw_only=True)
@@ -67,7 +85,11 @@ class TaskOptions(PointOptions):
 
     train: Annotated[
         Path,
-        typer.Argument(metavar="TRAIN", help="A table, NPZ or IDX file, or a folder of images."),
+        typer.Argument(
+            metavar="TRAIN",
+            help="A table (CSV, Excel, Parquet, ARFF), a LIBSVM, NPZ or IDX file, or a folder of "
+            "images.",
+        ),
     ]
     test: Annotated[Path | None, option("Test points. Default: split TRAIN.", "FILE")] = None
     label: Annotated[
@@ -84,6 +106,16 @@ class TaskOptions(PointOptions):
             "--standardize",
         ),
     ] = False
+    categorical: Annotated[
+        list[str] | None,
+        option(
+            "A column to encode one-hot; auto is every column of text. Repeat for more.", "COLUMN"
+        ),
+    ] = None
+    missing: Annotated[
+        str | None,
+        option("drop rows with missing values, or fill in the training mean or median.", "CHOICE"),
+    ] = None
     test_share: Annotated[float, option("Share of TRAIN to hold out.", "SHARE")] = 0.2
     seed: Annotated[int, option("For the split and all else that is random.", "NUMBER")] = 0
 

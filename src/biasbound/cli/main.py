@@ -13,6 +13,7 @@ from contextlib import contextmanager, suppress
 from typing import Any, NoReturn
 
 from biasbound.cli.output import remark
+from biasbound.support.advice import as_flag, options_spelled
 from biasbound.support.errors import BiasboundError
 
 _BAD_INPUT = 2
@@ -22,7 +23,7 @@ _INTERRUPTED = 130
 def main(arguments: Sequence[str] | None = None) -> None:
     _prepare_streams()
     try:
-        with _plain_interruption(), warnings.catch_warnings():
+        with _plain_interruption(), warnings.catch_warnings(), options_spelled(as_flag):
             from biasbound.cli.app import app
 
             warnings.showwarning = _show_warning

@@ -1,5 +1,6 @@
 """Where a row of `tasks` gets its data, and how much that is, known without loading it."""
 
+from functools import partial
 from pathlib import Path
 
 from biasbound.pipeline.config.run import Config
@@ -30,8 +31,10 @@ def dataset_of(config: Config, name: str) -> str | None:
 
 
 def own_files(config: Config, name: str) -> list[Path]:
+    task = config.tasks[name]
+    listing = partial(source_files, torchvision=bool(task.files and task.files.torchvision))
     try:
-        return [file for path in _paths(config.tasks[name]).values() for file in source_files(path)]
+        return [file for path in _paths(task).values() for file in listing(path)]
     except ValueError as error:
         raise SettingError(f"tasks.{name}: {error}") from None
 

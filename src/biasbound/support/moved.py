@@ -36,6 +36,8 @@ MOVED = {
     "spaces.network.precision": "support.torch_state",
     "spaces.network.state": "support.torch_state",
     "spaces.zoo.factories": "spaces.zoo.trainer",
+    "tasks.files.header": "tasks.files.layout",
+    "tasks.files.idx": "tasks.files.arrays",
 }
 _PREFIX = "biasbound."
 

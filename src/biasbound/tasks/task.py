@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from biasbound.support.advice import option
 from biasbound.support.checks import as_array, finite_array, one_of, whole_number
 from biasbound.support.errors import DataError, SettingError
 
@@ -47,6 +48,9 @@ class Task:
         classes: Any = None,
     ) -> None:
         self.name, self.notes = name, (notes,) if isinstance(notes, str) else tuple(notes)
+        if (order := _column_order(x_train, x_test)) is not None:
+            x_test = x_test.iloc[:, order]
+            self.notes += ("The columns of x_test were put in the order of those of x_train.",)
         self.x_train, self.x_test = _inputs(x_train, "x_train"), _inputs(x_test, "x_test")
         if self.x_train.shape[1:] != self.x_test.shape[1:]:
             raise DataError(
@@ -129,9 +133,36 @@ class Task:
         return (labels[:, None] == self.classes).astype(np.float64)
 
 
+def _is_frame(values: Any) -> bool:
+    return hasattr(values, "iloc") and hasattr(values, "columns")
+
+
+def _column_order(train: Any, test: Any) -> list[int] | None:
+    """Where each training column is in the test DataFrame, if any is in another place."""
+    if not (_is_frame(train) and _is_frame(test)):
+        return None
+    ours, theirs = list(train.columns), list(test.columns)
+    shared = set(ours) & set(theirs)
+    if len(ours) != len(theirs) or all(
+        a == b or a not in shared for a, b in zip(ours, theirs, strict=True)
+    ):
+        return None
+    if len(shared) < len(ours):
+        raise DataError(f"the columns of x_train ({ours}) and of x_test ({theirs}) differ")
+    return test.columns.get_indexer(ours).tolist()
+
+
 def _inputs(values: Any, name: str) -> np.ndarray:
     _refuse_masked(values, name)
-    array = finite_array(values, name)
+    try:
+        array = finite_array(values, name)
+    except DataError as error:
+        if not _is_frame(values):
+            raise
+        raise DataError(
+            f"{error}. biasbound.load_files takes a DataFrame with its labels, and can encode "
+            "categories and fill missing values"
+        ) from None
     if array.ndim == 0 or array.size == 0:
         raise DataError(f"{name} has shape {array.shape}; it needs a row of values for each point")
     return array
@@ -165,6 +196,24 @@ def _refuse_masked(values: Any, name: str) -> None:
         raise DataError(f"{name} has masked values; fill them, or drop their points")
 
 
+def is_one_hot(labels: np.ndarray) -> bool:
+    return _is_binary_matrix(labels) and bool((labels.sum(axis=1) == 1).all())
+
+
+def advice_on_label_rows(labels: np.ndarray) -> str:
+    """For labels that should be classes, and have several values for each point."""
+    if is_one_hot(labels):
+        return "these are one-hot rows: give their argmax"
+    regression = f"use {option('kind', 'regression')} to take each value as an output"
+    if _is_binary_matrix(labels):
+        return f"a point may have several classes or none (multi-label): {regression}"
+    return regression if labels.dtype.kind != "U" else "give one of the columns"
+
+
+def _is_binary_matrix(labels: np.ndarray) -> bool:
+    return labels.ndim == 2 and labels.dtype.kind != "U" and bool(np.isin(labels, (0, 1)).all())
+
+
 def infer_kind(labels: np.ndarray) -> str:
     if labels.dtype.kind in "Ub" and labels.ndim == 1:
         return "classification"
@@ -175,19 +224,25 @@ def infer_kind(labels: np.ndarray) -> str:
             return "regression"
         doubt = f"floats that take only {len(distinct)} whole values"
     elif labels.ndim > 1:
-        doubt = f"not floats, and have shape {labels.shape[1:]} for each point"
+        raise DataError(
+            f"the labels are not floats, and have shape {labels.shape[1:]} for each point; "
+            + advice_on_label_rows(labels)
+        )
     elif few:
         return "classification"
     else:
         doubt = f"{len(distinct):,} distinct integers"
-    raise DataError(f"the labels are {doubt}: set kind to 'classification' or 'regression'")
+    remedy = f"use {option('kind', 'classification')} or {option('kind', 'regression')}"
+    raise DataError(
+        f"the labels are {doubt}: {remedy if labels.ndim == 1 else advice_on_label_rows(labels)}"
+    )
 
 
 def _classes(y_train: np.ndarray, y_test: np.ndarray, listed: Any) -> np.ndarray:
     if y_train.ndim != 1:
         raise DataError(
             f"kind='classification' needs one label for each point, not shape {y_train.shape[1:]}; "
-            "for one-hot rows, pass their argmax"
+            + advice_on_label_rows(y_train)
         )
     if listed is not None and as_array(listed, "classes").ndim != 1:
         raise DataError(f"classes must list the labels, as range(10) does, not be {listed!r}")

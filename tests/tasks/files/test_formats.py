@@ -1,6 +1,7 @@
-"""NPZ, IDX and image folders; the split, the standardising and the limits."""
+"""NPZ and IDX; the split, the standardising and the limits."""
 
 import gzip
+import lzma
 import pickle
 import struct
 
@@ -8,7 +9,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
 from sklearn.preprocessing import StandardScaler
 
 from biasbound.support.errors import BiasboundError, DataError, ResourceError
@@ -75,6 +75,10 @@ def test_standardising_uses_the_training_points_only():
         ({"x": X, "y": Y[:5]}, {}, r"shape \(20, 3\) and y \(5,\)"),
         ({"x": np.where(np.isin(X, X[4, 1]), np.nan, X), "y": Y}, {}, r"x\[4, 1\] is nan"),
         ({"x": X, "y": np.eye(2)[Y]}, {"kind": "classification"}, "argmax"),
+        ({"x": X, "y": np.c_[Y, Y]}, {}, "multi-label.*--kind regression"),
+        ({"x": X, "y": np.c_[Y, Y]}, {"kind": "classification"}, "multi-label"),
+        ({"x": X, "y": Y}, {"missing": "drop"}, "--missing is for a table"),
+        ({"x": X, "y": Y}, {"torchvision": True}, "--torchvision is for a folder"),
         ({"x": X, "y": Y * 0}, {}, "two classes"),
         ({"x": X, "y": np.arange(20)}, {}, "20 classes are too few to hold out"),
         ({"x": X, "y": Y}, {"label": "species"}, "--label picks a column of a table"),
@@ -124,21 +128,27 @@ def test_idx(pack, tmp_path):
         load_files(images)
 
 
-def test_image_folders(tmp_path):
-    for split, mode in (("train", "RGB"), ("test", "L")):
-        for number, pixels in enumerate(PIXELS[:4]):
-            path = tmp_path / split / ["cat", "dog"][number // 2] / f"{number}.png"
-            path.parent.mkdir(parents=True, exist_ok=True)
-            Image.fromarray(pixels).convert(mode).save(path)
-    task = load_files(tmp_path / "train", tmp_path / "test")
-    np.testing.assert_allclose(task.x_test[:, 2], PIXELS[:4] / 255, rtol=1e-6)
-    assert task.y_train.tolist() == ["cat", "cat", "dog", "dog"]
-    assert load_files(tmp_path / "train", image_size=2).x_train.shape == (3, 3, 2, 2)
-    assert len(source_files(tmp_path / "train")) == 4
-    with pytest.raises(ResourceError, match="4 images of 1000000 x 1000000 pixels"):
-        load_files(tmp_path / "train", image_size=10**6)
-    with pytest.raises(DataError, match="splits, not classes"):
-        load_files(tmp_path)
+@pytest.mark.parametrize("suffix", ["", ".xz"])
+def test_qmnist_has_its_class_in_the_first_column(suffix, save):
+    pack = lzma.compress if suffix else bytes
+    about = np.c_[Y, np.arange(140).reshape(20, 7)].astype(">i4")
+    labels = save(
+        pack(struct.pack(">3I", 0xC02, 20, 8) + about.tobytes()), f"q-labels-idx2-int{suffix}"
+    )
+    images = save(pack(idx(PIXELS)), f"q-images-idx3-ubyte{suffix}")
+    task = load_files(images, images)
+    assert task.y_train.tolist() == Y.tolist()
+    assert "QMNIST" in " ".join(task.notes)
+    assert source_files(images) == [images, labels]
+
+
+@pytest.mark.parametrize("scale", [1e160, 1e307, 1e-170])
+def test_standardising_survives_extreme_scales(scale):
+    x = np.c_[X, np.full(20, 3.0)]
+    for ours, plain in zip(
+        standardised(x[:15] * scale, x[15:] * scale), standardised(x[:15], x[15:]), strict=True
+    ):
+        np.testing.assert_allclose(ours, plain, atol=1e-12)
 
 
 def test_a_size_above_the_limit_is_refused_before_the_content_is_read(tmp_path):

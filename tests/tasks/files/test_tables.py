@@ -1,8 +1,10 @@
 """A table as people save it gives the clean file's task, or a message with its row and column."""
 
+import bz2
 import csv
 import gzip
 import io
+import lzma
 import unicodedata
 
 import numpy as np
@@ -12,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from biasbound.support.errors import BiasboundError, DataError
-from biasbound.tasks.files import table
+from biasbound.tasks.files import row_table
 from biasbound.tasks.files.load import load_files
 from biasbound.tasks.files.numerals import parse_number
 
@@ -80,6 +82,10 @@ SAME = {
         index_label="Unnamed: 0"
     ),
     "R row names": FRAME.to_csv(sep="\t", index_label=False),
+    "R row names between commas": FRAME.set_axis(list("uvwxyz")).to_csv(index_label=False),
+    "R row numbers between commas": FRAME.set_axis(range(1, 7)).to_csv(index_label=False),
+    "bzip2": bz2.compress(CLEAN.encode()),
+    "xz": lzma.compress(CLEAN.encode()),
     "decomposed accents": CLEAN.replace("Adélie", unicodedata.normalize("NFD", "Adélie"), 1),
     "utf-8 with mark": CLEAN.encode("utf-8-sig"),
     "utf-16": written(delimiter="\t").encode("utf-16"),
@@ -87,16 +93,6 @@ SAME = {
     "windows": CLEAN.encode("cp1252"),
     "gzip": gzip.compress(CLEAN.encode()),
 }
-
-
-@pytest.fixture
-def save(tmp_path):
-    def save(content, name="data.csv"):
-        path = tmp_path / name
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return path
-
-    return save
 
 
 @pytest.mark.parametrize("name", SAME)
@@ -144,7 +140,7 @@ def test_test_columns_are_matched_by_name(save):
 REFUSED = {
     "empty cell": (CLEAN.replace("6.15", ""), r"row 3, column 'length': the value is missing"),
     "n/a": (CLEAN.replace("5.38", "n/a"), r"row 2, column 'length': the value is missing"),
-    "nan": (CLEAN.replace("0.9243", "NaN"), r"row 4, column 'width': the value is nan"),
+    "nan": (CLEAN.replace("0.9243", "NaN"), r"row 4, column 'width': the value is missing"),
     "overflow": (CLEAN.replace("0.9243", "1e999"), r"row 4, column 'width': the value is inf"),
     "word": (CLEAN.replace("6.49", "about 6"), r"row 6, column 'length'.*--ignore length"),
     "underscore": (CLEAN.replace("826.0", "20_01"), r"row 5, column 'count'"),
@@ -154,7 +150,7 @@ REFUSED = {
     "unquoted decimal commas": (CLEAN.replace(".", ","), r"row 2, column 6.*--decimal"),
     "mixed marks": (written(delimiter=";").replace("6.15", "6,15"), r"row 3.*decimal mark"),
     "units row": (CLEAN.replace("species\n", "species\nmm,mm,g,n,\n"), r"row 2, column 'length'"),
-    "footer": (CLEAN + "Total,,,,\n", r"row 8, column 'length'"),
+    "footer": (CLEAN + "Source: a survey,,,,\n", r"row 8, column 'length'"),
     "open quote": (CLEAN.replace("Gentoo", '"Gentoo', 1), r"row 3: a quotation mark"),
     "no label": (CLEAN.replace("Gentoo", "", 1), r"row 3, column 'species': the label is missing"),
     "NA label": (CLEAN.replace("Gentoo", "NA", 1), r"row 3, column 'species'.*--keep species"),
@@ -166,7 +162,7 @@ REFUSED = {
     "header only": (CLEAN.splitlines()[0], r"no data"),
     "empty": ("", r"is empty"),
     "blank": ("\n\n", r"has no rows"),
-    "workbook": (b"PK\x03\x04\x14\0[Content_Types].xml", r"Excel workbook"),
+    "workbook": (b"PK\x03\x04" + bytes(26) + b"[Content_Types].xml", r"Excel workbook"),
     "cut gzip": (gzip.compress(CLEAN.encode())[:-20], r"damaged"),
 }
 
@@ -207,8 +203,32 @@ def test_a_broken_first_row_is_not_taken_for_a_header_or_title(save):
             load_files(save(f"{first}\n{written(header=None)}"), label=5)
 
 
+@pytest.mark.parametrize("test", ["2.125\tu\n7.750\tv\n", "2.125\tu\n7.75\tv\n"])
+def test_two_tables_that_disagree_on_the_decimal_mark_are_refused(test, save):
+    paths = save("a\ty\n3.125\tu\n6.250\tv\n0,5\tu\n"), save(f"a\ty\n{test}", "test.csv")
+    for pair in (paths, paths[::-1]):
+        with pytest.raises(DataError, match=r"disagree on the decimal mark.*'3.125' would be 3125"):
+            load_files(*pair)
+    assert "'3.125' was read as 3125, because '0,5' in row 4" in " ".join(
+        load_files(paths[0]).notes
+    )
+
+
+def test_two_tables_that_each_show_their_decimal_mark_are_read_with_a_note(save):
+    task = load_files(save(SAME["decimal commas"]), save(CLEAN, "test.csv"), label=5)
+    assert any("with decimal commas, and" in note for note in task.notes)
+
+
+@pytest.mark.parametrize("name", ["Sample code number", "PassengerId", "patient_id", "Case No."])
+def test_a_sample_number_among_the_features_is_noted(name, save):
+    path = save(FRAME.assign(**{name: [1017, 1002, 1044, 1044, 1035, 1091]}).to_csv(index=False))
+    notes = [" ".join(load_files(path, label=5, **way).notes) for way in ({}, {"keep": name})]
+    assert f"{name!r} looks like a sample number" in notes[0]
+    assert "sample number" not in notes[1]
+
+
 def test_a_late_cell_decides_the_decimal_mark(save, monkeypatch):
-    monkeypatch.setattr(table, "_BLOCK_CELLS", 8)
+    monkeypatch.setattr(row_table, "_BLOCK_CELLS", 8)
     path = save("a;y\n" + "7;u\n1.234;v\n" * 100 + "0,5;u\n")
     assert load_files(path, path).x_train[[0, 1, -1], 0].tolist() == [7, 1234, 0.5]
 
@@ -230,7 +250,7 @@ def test_a_test_table_that_does_not_fit(test, message, save):
 def test_an_ignored_column_must_be_in_one_of_the_tables(save):
     train, test = save(CLEAN), save(FRAME.assign(extra=1.5).to_csv(index=False), "test.csv")
     assert load_files(train, test, label="species", ignore="extra").features == 4
-    with pytest.raises(BiasboundError, match="--ignore 'mas' is not a column"):
+    with pytest.raises(BiasboundError, match="--ignore mas is not a column"):
         load_files(train, test, label="species", ignore=["extra", "mas"])
 
 

@@ -51,6 +51,17 @@ def certify(
     layers: Annotated[
         str | None, option("The layers from input to output. Default: by number.", "A,B,C")
     ] = None,
+    weights_key: Annotated[
+        list[str] | None,
+        option(
+            "The key of the state dict, in a checkpoint with several. Repeat for the prior's.",
+            "KEY",
+        ),
+    ] = None,
+    ignore_entry: Annotated[
+        list[str] | None,
+        option("An entry of the state dict that takes no part in the outputs.", "NAME"),
+    ] = None,
     device: options.Device = "auto",
     as_json: options.Json = False,
     *,
@@ -74,12 +85,13 @@ def certify(
     from biasbound.tasks.files.points import Reading
     from biasbound.tasks.files.read import read_points
 
-    reading = Reading.of(label=label, kind="classification", **asdict(stated))
+    reading = Reading.of(label=label, kind="classification", as_stored=True, **asdict(stated))
     points, *test_split = read_points(data, None, reading)
     if test_split:
         points.notes.append(f"{points.file}: only the training split was used.")
 
     from biasbound.cli.certification import certify_files
+    from biasbound.cli.checkpoint import Selection
 
     certify_files(
         weights,
@@ -87,6 +99,7 @@ def certify(
         prior,
         builder=model,
         layers=comma_separated(layers),
+        selection=Selection(weights_key or (), ignore_entry or ()),
         classes=comma_separated(classes),
         as_json=as_json,
         delta=delta,

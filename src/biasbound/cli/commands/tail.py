@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from biasbound.cli import options
-from biasbound.cli.data_options import TableOptions, with_option_groups
+from biasbound.cli.data_options import NumberOptions, with_option_groups
 from biasbound.cli.options import option
 from biasbound.cli.output import remark
 
@@ -31,7 +31,7 @@ def tail(
     as_json: options.Json = False,
     plot: options.Plot = None,
     *,
-    table: TableOptions,
+    table: NumberOptions,
 ) -> None:
     """Measure any hypothesis space from a list of its test losses.
 

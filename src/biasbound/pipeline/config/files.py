@@ -75,7 +75,7 @@ def _excess(text: str) -> tuple[int, str] | None:
     opened: list[tuple[str | None, int]] = []  # an anchor, and the values before it
     deepest = [0]  # the level reached within each open collection
     for event in yaml.parse(text, _LOADER):
-        line = event.start_mark.line
+        line = event.start_mark.line if event.start_mark else 0
         if isinstance(event, yaml.CollectionStartEvent):
             opened.append((event.anchor, values))
             deepest.append(len(opened))

@@ -32,14 +32,20 @@ class OwnFiles(Section):
     test_share: Share | None = None
     seed: Whole | None = None
     standardise: bool | None = None
-    ignore: list[str] | None = None
-    keep: list[str] | None = None
+    ignore: str | list[str] | None = None
+    keep: str | list[str] | None = None
+    categorical: str | list[str] | None = None
+    missing: Literal["drop", "mean", "median"] | None = None
+    summary_rows: Literal["drop", "keep"] | None = None
+    sheet: str | None = None
     header: bool | None = None
     separator: str | None = None
     decimal: Literal[".", ","] | None = None
     encoding: str | None = None
     skip_rows: Whole | None = None
     image_size: Count | None = None
+    background: Literal["white", "grey", "black"] | None = None
+    torchvision: bool | None = None
 
 
 class DescentSchedule(Section):

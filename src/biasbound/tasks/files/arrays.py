@@ -1,5 +1,6 @@
-"""NumPy's NPY and NPZ files. Pickled arrays are refused, never loaded."""
+"""NumPy's NPY and NPZ files, and MNIST's IDX files. Pickled arrays are refused, never loaded."""
 
+import lzma
 import math
 import re
 import zipfile
@@ -17,13 +18,24 @@ from biasbound.support.errors import BiasboundError, DataError
 from biasbound.tasks.files import limits
 from biasbound.tasks.files.columns import listed
 from biasbound.tasks.files.points import Points
-from biasbound.tasks.files.sources import Source
+from biasbound.tasks.files.sources import Source, idx_labels_path
+from biasbound.tasks.idx import idx_array, idx_header
+from biasbound.tasks.images import unit_scale
 
 _WORDS = {
     "x": ("x", "inputs", "features", "images", "data"),
     "y": ("y", "labels", "label", "targets", "target"),
 }
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError, TokenError)
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    lzma.LZMAError,
+    EOFError,
+    ValueError,
+    RuntimeError,
+    SyntaxError,
+    TokenError,
+)
 
 
 class Archive:
@@ -67,6 +79,38 @@ def read_npz_points(source: Source) -> list[Points]:
     if unused := [name for name in archive.names if not any(name in pair for pair in pairs)]:
         parts[0].notes.append(f"{source.name}: these arrays were not used: {listed(unused)}.")
     return parts
+
+
+def read_idx(source: Source) -> np.ndarray:
+    header = idx_header(source.head, source.name)
+    limits.check_size(header.file_size, source.limit, source.name)
+    limits.check_memory(math.prod(header.shape) * max(4, header.dtype.itemsize), source.name)
+    with source.open() as file:
+        return idx_array(file.read(header.file_size + 1), source.name)
+
+
+def read_idx_points(source: Source) -> Points:
+    labels_path = idx_labels_path(source.path)
+    if labels_path is None:
+        raise DataError(
+            f"{source.name} has no labels file beside it. Give the images, named as in MNIST: "
+            "NAME-images-idx3-ubyte goes with NAME-labels-idx1-ubyte"
+        )
+    x, y = finite_array(read_idx(source), source.name), read_idx(Source(labels_path))
+    notes = []
+    if y.shape == (len(x), 1) or (y.shape == (len(x), 8) and y.dtype == np.int32):
+        notes += [f"{labels_path}: the labels are the first of 8 columns, as in QMNIST."] * (
+            y.shape[1] > 1
+        )
+        y = y[:, 0]
+    if y.shape != (len(x),):
+        raise DataError(
+            f"{source.name} has {len(x):,} images, but {labels_path} has shape {y.shape}"
+        )
+    if x.dtype == np.uint8:
+        x, notes = unit_scale(x), ["Pixels were divided by 255.", *notes]
+    y = finite_array(y, str(labels_path)) if y.dtype.kind == "f" else y.astype(np.int64)
+    return Points(x, y, str(labels_path), "labels", notes)
 
 
 def _pair(archive: Archive, split: str) -> tuple[str, str] | None:

@@ -7,9 +7,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from biasbound.support.advice import option
 from biasbound.support.errors import DataError, SettingError
-
-_MOST_LISTED = 12
 
 
 @dataclass(frozen=True)
@@ -20,10 +19,9 @@ class Column:
     def __str__(self) -> str:
         return repr(self.name) if self.name else str(self.position + 1)
 
-    @property
-    def as_option(self) -> str:
-        """What to type after --label or --ignore."""
-        return self.name if re.fullmatch(r"[\w.]+", self.name) else str(self)
+    def as_option(self, keyword: str) -> str:
+        """What to type to give this column to an option."""
+        return option(keyword, self.name or str(self))
 
 
 def fold(name: str) -> str:
@@ -31,19 +29,30 @@ def fold(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", name).casefold().split())
 
 
-def listed(items: Sequence[object]) -> str:
-    shown = ", ".join(map(str, items[:_MOST_LISTED]))
-    return f"{shown} and {len(items) - _MOST_LISTED:,} more" if items[_MOST_LISTED:] else shown
+def name_words(name: str) -> list[str]:
+    """The words of val_loss, val/loss or valLoss, in lower case."""
+    return re.findall(r"[^\W_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
 
 
-def find_column(columns: Sequence[Column], wanted: str, option: str, file: str) -> Column:
+def is_saved_index(column: Column) -> bool:
+    """As pandas names the index of a table that it saved and then read back."""
+    return bool(re.fullmatch(r"Unnamed: 0(\.\d+)?", column.name))
+
+
+def listed(items: Sequence[object], most: int = 12) -> str:
+    shown = ", ".join(map(str, items[:most]))
+    return f"{shown} and {len(items) - most:,} more" if items[most:] else shown
+
+
+def find_column(columns: Sequence[Column], wanted: str, keyword: str, file: str) -> Column:
     """By exact name, then by name in any case, then by number: 1 is the first, -1 the last."""
+    given = option(keyword, wanted)
     named = [column for column in columns if column.name]
     matches = [column for column in named if column.name == wanted]
     matches = matches or [column for column in named if fold(column.name) == fold(wanted)]
     if len(matches) > 1:
         numbers = listed([column.position + 1 for column in matches])
-        raise SettingError(f"{option} {wanted!r} fits columns {numbers} of {file}; give a number")
+        raise SettingError(f"{given} fits columns {numbers} of {file}; give a number")
     if not matches and re.fullmatch(r"-?[0-9]{1,9}", wanted.strip()):
         number = int(wanted)
         matches = [column for column in columns if column.position + 1 == number]
@@ -53,14 +62,12 @@ def find_column(columns: Sequence[Column], wanted: str, option: str, file: str) 
         return matches[0]
     if not named:
         raise SettingError(
-            f"{option} {wanted!r} is not a column of {file}, which has no header: give a number "
+            f"{given} is not a column of {file}, which has no header: give a number "
             f"from {columns[0]} to {columns[-1]}"
         )
     close = difflib.get_close_matches(wanted, [column.name for column in named[:1000]], n=1)
     hint = f" Did you mean {close[0]!r}?" if close else ""
-    raise SettingError(
-        f"{option} {wanted!r} is not a column of {file}, which has {listed(columns)}.{hint}"
-    )
+    raise SettingError(f"{given} is not a column of {file}, which has {listed(columns)}.{hint}")
 
 
 def align(train: Sequence[Column], test: Sequence[Column], names: tuple[str, str]) -> list[int]:
@@ -83,8 +90,8 @@ def align(train: Sequence[Column], test: Sequence[Column], names: tuple[str, str
     ):
         if lone := [column for column, key in zip(columns, keys, strict=True) if key not in others]:
             raise DataError(
-                f"{this} has columns that {other} lacks: {listed(lone)}. To leave one out, pass "
-                f"--ignore {lone[0].as_option}"
+                f"{this} has columns that {other} lacks: {listed(lone)}. To leave one out, use "
+                f"{lone[0].as_option('ignore')}"
             )
         key, count = Counter(keys).most_common(1)[0]
         if count > 1:

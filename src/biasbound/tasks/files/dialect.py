@@ -2,12 +2,15 @@
 
 import csv
 import re
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
+from typing import ClassVar
 
-from biasbound.support.checks import whole_number
+from biasbound.support.advice import option
+from biasbound.support.checks import one_of, whole_number
 from biasbound.support.errors import DataError, SettingError
 from biasbound.tasks.files.numerals import DECIMAL_MARKS
 from biasbound.tasks.files.text import Text
@@ -33,24 +36,64 @@ class TableFormat:
     decimal: str | None = None
     encoding: str | None = None
     skip_rows: int = 0
+    sheet: str | None = None
+    summary_rows: str | None = None
+
+    # What a format that names its own columns has no use for.
+    LAYOUT: ClassVar = ("header", "separator", "encoding", "skip_rows", "sheet")
 
     def __post_init__(self) -> None:
-        whole_number(self.skip_rows, "--skip-rows", minimum=0)
+        whole_number(self.skip_rows, option("skip_rows"), minimum=0)
+        if self.summary_rows is not None:
+            one_of(self.summary_rows, option("summary_rows"), ("drop", "keep"))
         if self.decimal not in (None, *DECIMAL_MARKS):
-            raise SettingError(f"--decimal must be '.' or ',', not {self.decimal!r}")
+            raise SettingError(f"{option('decimal')} must be '.' or ',', not {self.decimal!r}")
         if self.separator is not None:
             separator = _SEPARATOR_NAMES.get(self.separator.lower(), self.separator)
             if len(separator) != 1 or separator in '"\r\n':
                 raise SettingError(
-                    f"--separator must be one character, tab or space, not {self.separator!r}"
+                    f"{option('separator')} must be one character, tab or space, not "
+                    f"{self.separator!r}"
                 )
             object.__setattr__(self, "separator", separator)
 
+    def refuse(self, keywords: Iterable[str], because: str) -> None:
+        """An option that would do nothing must not seem to have been followed."""
+        for keyword in keywords:
+            if getattr(self, keyword) != getattr(TableFormat, keyword):
+                raise SettingError(f"{because}, so {option(keyword)} does not apply")
 
-class Rows:
-    """The rows of `text` that are not blank. Each iteration reads the file again."""
+
+class Rows(ABC):
+    """The rows that are not blank, of which there are at most `capacity`."""
+
+    separator: str | None = None
+
+    def __init__(self, name: str, capacity: int, notes: Iterable[str] = ()) -> None:
+        self.name, self.capacity, self.notes = name, capacity, list(notes)
+
+    @abstractmethod
+    def __iter__(self) -> Iterator[Row]: ...
+
+    def sample(self) -> list[Row]:
+        """The first rows, fewer if they are wide."""
+        rows, characters = [], 0
+        for row in islice(self, SAMPLE_ROWS):
+            rows.append(row)
+            characters += sum(map(len, row[1])) + len(row[1])
+            if characters > _SAMPLE_CHARACTERS and len(rows) >= _FEWEST_SAMPLE_ROWS:
+                break
+        return rows
+
+
+class TextRows(Rows):
+    """Each iteration reads the file again."""
+
+    separator: str
 
     def __init__(self, text: Text, stated: TableFormat) -> None:
+        super().__init__(text.name, text.line_count, text.notes)
+        stated.refuse(["sheet"], f"{text.name} is not a workbook")
         self.text, self.skipped = text, stated.skip_rows
         hint = _EXCEL_HINT.fullmatch(next(text.lines(), ""))
         if hint:
@@ -76,16 +119,6 @@ class Rows:
                 f"{self.text.name}, row {line}: a quotation mark is unmatched or misplaced, or a "
                 f"cell is too long ({error})"
             ) from None
-
-    def sample(self) -> list[Row]:
-        """The first rows, fewer if they are wide."""
-        rows, characters = [], 0
-        for row in islice(self, SAMPLE_ROWS):
-            rows.append(row)
-            characters += sum(map(len, row[1])) + len(row[1])
-            if characters > _SAMPLE_CHARACTERS and len(rows) >= _FEWEST_SAMPLE_ROWS:
-                break
-        return rows
 
     def _lines(self) -> Iterator[str]:
         return islice(self.text.lines(), self.skipped, None)

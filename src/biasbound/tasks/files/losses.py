@@ -1,24 +1,37 @@
 """A list of test losses, one for each sampled hypothesis: text, a table's column, NPY or JSON."""
 
-import json
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from biasbound.support.advice import option
 from biasbound.support.errors import DataError, SettingError
-from biasbound.tasks.files import limits
+from biasbound.tasks.files import formats, limits, printed
 from biasbound.tasks.files.arrays import Archive, read_npy
-from biasbound.tasks.files.columns import Column, find_column, fold, listed
+from biasbound.tasks.files.columns import Column, find_column, fold, listed, name_words
 from biasbound.tasks.files.dialect import TableFormat
-from biasbound.tasks.files.numerals import parse_number
+from biasbound.tasks.files.numerals import is_failed_run
+from biasbound.tasks.files.row_table import RowTable
 from biasbound.tasks.files.sources import Source
-from biasbound.tasks.files.table import Table, shown
+from biasbound.tasks.files.summaries import is_summary_name, naming_columns, without_summaries
+from biasbound.tasks.files.table import DataTable
 from biasbound.tasks.files.text import Text
 
 _LOSS_NAMES = ("loss", "losses", "test_loss", "test_losses", "test loss", "mse", "test_mse")
+# The words of a column's name, each group by its meaning.
+_LOSS = {"loss", "losses", "mse"}
+_TEST = {"test", "testing"}
+_VALIDATION = {"val", "valid", "validation", "eval", "evaluation", "dev", "holdout", "heldout"}
+_TRAINING = {"train", "training", "tr", "trn"}
+_OTHER_ERRORS = {"error", "err", "rmse", "mae", "nll", "risk"}
+_NEUTRAL = {"final", "last", "epoch", "metrics", "summary", "results"}
+_GLUED = re.compile(rf"({'|'.join(_TEST | _VALIDATION | _TRAINING)})({'|'.join(_LOSS)})")
+_STEP_NAMES = ("epoch", "step", "_step", "global_step", "iteration")
 
 
 @dataclass
@@ -35,20 +48,24 @@ def read_losses(
     *,
     allow_diverged: bool = False,
 ) -> Losses:
-    """With `allow_diverged`, NaN and infinity pass: they stand for runs that failed."""
+    """With `allow_diverged`, failed runs pass, as NaN or infinity."""
     source, stated = Source(path, limits.LOSS_LIST_BYTES), stated or TableFormat()
-    if source.format == "text":
-        text = Text(source, stated.encoding)
-        is_json = next(filter(None, text.lines()), "").lstrip().startswith(("[", "{", "//"))
-        losses = _from_json(text, column) if is_json else _from_table(source, stated, column)
-    elif source.format == "npy":
-        losses = _from_array(read_npy(source), source.name)
-    elif source.format == "npz":
-        archive = Archive(source)
-        name = _choose(_as_columns(archive.names), column, source.name).name
-        losses = _from_array(archive[name], f"{source.name}, {name}")
-    else:
-        raise DataError(f"{source.name} is an IDX file, not a list of losses")
+    names = [column] if column else _LOSS_NAMES
+    match source.format:
+        case "text":
+            losses = _from_text(Text(source, stated.encoding), stated, column)
+        case "excel" | "parquet":
+            table = formats.open_table(source, stated, names, is_failed_run)
+            losses = _from_table(table, stated, column)
+        case "npy":
+            losses = _from_array(read_npy(source), source.name)
+        case "npz":
+            archive, notes = Archive(source), list[str]()
+            name = _choose(_as_columns(archive.names), column, source.name, notes).name
+            losses = _from_array(archive[name], f"{source.name}, {name}")
+            losses.notes += notes
+        case _:
+            raise DataError(f"{source.name} is an IDX file, not a list of losses")
     _check(losses, allow_diverged)
     return losses
 
@@ -60,43 +77,113 @@ def _check(losses: Losses, allow_diverged: bool) -> None:
             f"{losses.where(negative[0])}: the loss is {values[negative[0]]:g}, but a squared "
             "error cannot be negative"
         )
-    if (broken := np.flatnonzero(~np.isfinite(values))).size and not allow_diverged:
-        raise DataError(
-            f"{losses.where(broken[0])}: the loss is {values[broken[0]]}. If that run diverged, "
-            "pass --allow-diverged to count it as one that misses the target"
+    if (broken := np.flatnonzero(~np.isfinite(values))).size:
+        if not allow_diverged:
+            fault = "missing, or nan" if np.isnan(values[broken[0]]) else "infinite"
+            raise DataError(
+                f"{losses.where(broken[0])}: the loss is {fault}. If that run failed or diverged, "
+                f"use {option('allow_diverged', True)} to count it as one that misses the target"
+            )
+        losses.notes.append(
+            f"Runs without a finite loss, counted as diverged: {broken.size:,} of {len(values):,}, "
+            f"first at {losses.where(broken[0])}."
         )
 
 
-def _choose(columns: Sequence[Column], wanted: str | None, file: str) -> Column:
+def _choose(columns: Sequence[Column], wanted: str | None, file: str, notes: list[str]) -> Column:
+    """A test loss comes before a validation loss, and that before any other."""
     if wanted is not None:
-        return find_column(columns, wanted, "--column", file)
-    likely = [column for column in columns if fold(column.name) in _LOSS_NAMES] or columns
+        return find_column(columns, wanted, "column", file)
+    words = {c: set(name_words(_GLUED.sub(r"\1 \2", c.name))) - _NEUTRAL for c in columns}
+    held_out = [c for c in columns if words[c] & (_TEST | _VALIDATION)]
+    rivals = [c for c in held_out if words[c] & (_LOSS | _OTHER_ERRORS)]
+    plain = [c for c in columns if fold(c.name) in _LOSS_NAMES]
+    likely = plain or columns
+    if rivals and len(columns) > 1:
+        rivals = [c for c in rivals if words[c] & _TEST] or rivals
+        clear = [c for c in rivals if words[c] & _LOSS and len(words[c]) == 2]
+        likely = clear or list(dict.fromkeys([*rivals, *plain, *columns]))
     if len(likely) != 1:
-        comma = "" if columns[0].name else "; for decimal commas, pass --decimal ,"
-        raise SettingError(
-            f"say which column of {file} holds the test losses with --column. It has "
-            f"{listed(columns)}{comma}"
+        comma = "" if columns[0].name else f"; for decimal commas, use {option('decimal', ',')}"
+        example = (
+            f", such as {likely[0].as_option('column')}"
+            if rivals or plain
+            else f" with {option('column')}"
         )
-    return likely[0]
+        raise SettingError(
+            f"say which column of {file} holds the test losses{example}. It has "
+            f"{listed(list(dict.fromkeys([*likely, *columns])))}{comma}"
+        )
+    if (chosen := likely[0]).name:
+        others = [c for c in columns if c != chosen and words[c] & _LOSS]
+        rather = f", not {listed(others)}" if others else ""
+        notes.append(f"The losses are in column {chosen}{rather} ({option('column')}).")
+    if chosen not in held_out and (held_out or words[chosen] & _TRAINING):
+        notes.append(f"Column {chosen} looks like a training loss, but bits need test losses.")
+    return chosen
 
 
-def _from_table(source: Source, stated: TableFormat, wanted: str | None) -> Losses:
-    table = Table(source, stated, [wanted] if wanted else _LOSS_NAMES)
-    if wanted is None and not table.layout.has_header and table.has_one_row():
-        cells = table.read(table.columns)
-        row = cells.rows[0]
-        return Losses(cells.numbers[0], lambda i: table.where(row, table.columns[i]), table.notes)
-    columns = [c for c in table.columns if wanted or c not in table.layout.index]
-    column = _choose(columns or table.columns, wanted, table.name)
-    cells = table.read([column])
-    if wanted is None and len(cells.rows) > 1 and (cells.numbers == cells.numbers.round()).all():
+def _from_text(text: Text, stated: TableFormat, wanted: str | None) -> Losses:
+    lines = list(islice(text.lines(), stated.skip_rows, None))
+    content = [line for line in lines if line and not line.startswith("# ")]
+    parsed: tuple[Any, list[str]] | None
+    if content and printed.is_listing(content[0]):
+        parsed = printed.parse_listing("".join(content), text.name)
+    else:
+        parsed = printed.printed_series(content, text.name)
+    if parsed:
+        losses = _from_structure(parsed[0], text.name, stated, wanted)
+        losses.notes[:0] = [*text.notes, *parsed[1]]
+        return losses
+    if any(map(printed.is_elision, content)):
+        raise printed.shortened(text.name)
+    if stated.decimal is None and stated.separator is None and _has_decimal_commas(content):
+        stated = replace(stated, decimal=",")
+        text.notes.append(f"{text.name}: the commas were read as decimal marks.")
+    names = [wanted] if wanted else _LOSS_NAMES
+    return _from_table(formats.open_text(text, stated, names, is_failed_run), stated, wanted)
+
+
+def _has_decimal_commas(lines: list[str]) -> bool:
+    """0,03 is not two whole numbers, as neither is written with a zero in front."""
+    values = [line.strip() for line in lines if "," in line]
+    is_one_number = re.compile(r"\d+,\d+([eE][+-]?\d+)?").fullmatch
+    return all(map(is_one_number, values)) and any(re.search(r",0\d", value) for value in values)
+
+
+def _from_table(table: DataTable, stated: TableFormat, wanted: str | None) -> Losses:
+    if wanted is None and not table.has_header and len(table.first_cells(table.columns[0])) == 1:
+        table.numeric = table.columns
+        row = table.read(table.columns)
+        for cell in row.strays.values():
+            raise table.not_a_number(cell)
+        return Losses(
+            row.numbers[0], lambda i: table.where(row.rows[0], table.columns[i]), table.notes
+        )
+    columns = [c for c in table.columns if wanted or c not in table.index] or table.columns
+    column = _choose(columns, wanted, table.name, table.notes)
+    table.numeric = [column]
+    steps = [c for c in table.columns if fold(c.name) in _STEP_NAMES and c != column][:1]
+    cells = table.read([column], [*naming_columns(table, [column]), *steps])
+    cells = without_summaries(table, cells, stated.summary_rows)
+    for cell in cells.strays.values():
+        raise table.not_a_number(cell, "For a run that failed, write nan")
+    values = cells.numbers[:, 0]
+    finite = values[np.isfinite(values)]
+    is_written = isinstance(table, RowTable)
+    if wanted is None and is_written and len(finite) > 1 and (finite == finite.round()).all():
         raise DataError(
             f"{table.name}: column {column} has whole numbers only, like seeds or epochs. If "
-            f"they are the losses, pass --column {column.as_option}"
+            f"they are the losses, use {column.as_option('column')}"
         )
-    if wanted is None and column.name:
-        table.notes.append(f"The losses are in column {column} (--column).")
-    return Losses(cells.numbers[:, 0], lambda i: table.where(cells.rows[i], column), table.notes)
+    for step in steps:
+        counts, _ = table.parse(cells.texts[step])
+        if len(counts) > 2 and (counts[1:] > counts[:-1]).all():
+            table.notes.append(
+                f"Column {step} rises from row to row, as in the history of one run. Bits need "
+                "one loss from each of many independent runs."
+            )
+    return Losses(values, lambda i: table.where(cells.rows[i], column), table.notes)
 
 
 def _from_array(array: np.ndarray, name: str) -> Losses:
@@ -107,43 +194,93 @@ def _from_array(array: np.ndarray, name: str) -> Losses:
     return Losses(array.astype(np.float64).ravel(), lambda i: f"{name}[{i}]")
 
 
-def _from_json(text: Text, wanted: str | None) -> Losses:
-    """A list, an object with a list, or objects with a loss each, in a list or one a line."""
-    content, name = _parse_json(text), text.name
-    if isinstance(content, dict):
-        lists = [key for key, value in content.items() if isinstance(value, list)]
+def _from_structure(content: Any, name: str, stated: TableFormat, wanted: str | None) -> Losses:
+    import pandas as pd
+
+    from biasbound.tasks.files.frame_table import FrameTable
+
+    notes: list[str] = []
+    if isinstance(content, dict) and not _is_split(content) and not _is_by_run(content):
+        lists = {key: v for key, v in _flat(content) if isinstance(v, list) or _is_by_run(v)}
+        # Lists further down, such as a config's, count only if there is none at the top.
+        if wanted is None or wanted not in lists:
+            lists = {
+                key: v for key, v in lists.items() if isinstance(content.get(key), list)
+            } or lists
+        records = [key for key, v in lists.items() if any(isinstance(i, dict) for i in _items(v))]
         if not lists:
             raise DataError(f"{name} holds no list of losses")
-        holds_records = len(lists) == 1 and any(isinstance(v, dict) for v in content[lists[0]])
-        key = lists[0] if holds_records else _choose(_as_columns(lists), wanted, name).name
-        content, name = content[key], f"{name}, {key}"
-        wanted = wanted if holds_records else None
-    if content and isinstance(content[0], dict) and content[0]:
-        key = _choose(_as_columns(list(content[0])), wanted, name).name
-        content = [item.get(key) if isinstance(item, dict) else None for item in content]
-    values = [_json_number(item, f"{name}[{i}]") for i, item in enumerate(content)]
-    return Losses(np.array(values, np.float64), lambda i: f"{name}[{i}]", text.notes)
+        if len(records) == 1 and len(lists) == 1:
+            content = lists[records[0]]
+        else:
+            key = _choose(_as_columns(list(lists)), wanted, name, notes).name
+            content, name, wanted = lists[key], f"{name}, {key}", None
+    index, columns = _as_rows(content, name)
+    frame = pd.DataFrame({i: pd.Series(v, dtype=object) for i, v in enumerate(columns.values())})
+    frame.columns = pd.Index(list(columns))
+    if index is not None and len(index) == len(frame):
+        frame.index = pd.Index([str(key) for key in index], dtype=object)
+    is_one_list = list(columns) == [""]
+    table = FrameTable(frame, name, stated.decimal, is_failed_run)
+    losses = _from_table(table, stated, None if is_one_list else wanted)
+    losses.notes[:0] = notes
+    return losses
 
 
-def _parse_json(text: Text) -> Any:
-    lines = [line or "\n" for line in text.lines()]
-    try:
-        try:
-            return json.loads("".join(lines), parse_int=float)
-        except json.JSONDecodeError as error:
-            if error.msg != "Extra data" or not all(line[0] in "{\n" for line in lines):
-                raise
-            return json.loads(f"[{','.join(line for line in lines if line != chr(10))}]")
-    except (json.JSONDecodeError, RecursionError) as error:
-        raise DataError(f"{text.name} starts like JSON but is not valid: {error}") from None
+def _as_rows(content: Any, name: str) -> tuple[list[Any] | None, dict[str, list[Any]]]:
+    """The runs' names, if they have any, and the values in each column."""
+    index, names = None, None
+    if isinstance(content, dict) and _is_split(content):
+        index, names = content.get("index"), content.get("columns", [content.get("name") or ""])
+        content = content["data"]
+    elif isinstance(content, dict):
+        index, content = list(content), list(content.values())
+    if not isinstance(content, list) or not content:
+        raise DataError(f"{name} holds no list of losses")
+    if len(content) == 1 and isinstance(content[0], list) and names is None:
+        content = content[0]  # a matrix of one row
+    rows = [
+        dict(_flat(item)) if isinstance(item, dict) else _named(item, names) for item in content
+    ]
+    keys = dict.fromkeys(key for row in rows for key in row)
+    limits.check_memory(50 * len(rows) * len(keys), f"the cells of {name}")
+    return index, {key: [row.get(key) for row in rows] for key in keys}
 
 
-def _json_number(item: Any, where: str) -> float:
-    is_scalar = isinstance(item, int | float | str) and not isinstance(item, bool)
-    value = parse_number(str(item), ".") if is_scalar and "," not in str(item) else None
-    if value is None:
-        raise DataError(f"{where}: {shown(json.dumps(item))} is not a number")
-    return value
+def _named(item: Any, names: list[Any] | None) -> dict[str, Any]:
+    values = [] if item is None else item if isinstance(item, list) else [item]
+    if names is None or len(names) != len(values):
+        names = [""] if len(values) == 1 else list(range(1, len(values) + 1))
+    return dict(zip(map(str, names), values, strict=True))
+
+
+def _is_split(content: dict[str, Any]) -> bool:
+    """pandas' orient="split"."""
+    parts = [content[key] for key in ("columns", "index", "data") if key in content]
+    is_its_keys = "data" in content and content.keys() <= {"name", "columns", "index", "data"}
+    return is_its_keys and len(parts) > 1 and all(isinstance(part, list) for part in parts)
+
+
+def _is_by_run(content: Any) -> bool:
+    """Keys that differ only in a number, as 0 and 1 or seed0 and seed1 do, name runs."""
+    if not isinstance(content, dict):
+        return False
+    runs = {key: value for key, value in content.items() if not is_summary_name(key)}
+    patterns = {re.sub(r"\d+", "0", key) for key in runs}
+    has_lists = any(isinstance(value, list) for value in runs.values())
+    return len(runs) > 1 and len(patterns) == 1 and not has_lists
+
+
+def _flat(content: dict[str, Any], prefix: str = "", level: int = 0) -> Iterator[tuple[str, Any]]:
+    for key, value in content.items():
+        if isinstance(value, dict) and level < 5 and not _is_by_run(value):
+            yield from _flat(value, f"{prefix}{key}.", level + 1)
+        else:
+            yield prefix + key, value
+
+
+def _items(values: list[Any] | dict[str, Any]) -> list[Any]:
+    return list(values.values()) if isinstance(values, dict) else values
 
 
 def _as_columns(names: Sequence[str]) -> list[Column]:

@@ -12,6 +12,22 @@ _TYPOGRAPHY = str.maketrans(
 )
 _NON_FINITE = re.compile(r"[+-]?(nan|inf|infinity)", re.IGNORECASE | re.ASCII)
 _MISSING = re.compile(r"|-+|\?|n/?a|nan|null|<na>|#(n/a|[a-z/0]+[!?])", re.IGNORECASE)
+_FAILED = re.compile(
+    r"fail(ed|ure)?|crash(ed)?|diverged|killed|cancell?ed|aborted|oom|time(d )?out|dnf",
+    re.IGNORECASE,
+)
+
+
+class StoredNumber(str):
+    """The text of a number that its file holds as a number, so that no decimal mark is in doubt."""
+
+    __slots__ = ()
+
+
+def cell_text(value: object) -> str:
+    if isinstance(value, float | np.floating):
+        return StoredNumber(float(value))
+    return "" if value is None else str(value)
 
 
 def _grammar(decimal: str, thousands: str) -> re.Pattern[str]:
@@ -46,6 +62,15 @@ def is_number(cell: str) -> bool:
 
 def is_missing(cell: str) -> bool:
     return bool(_MISSING.fullmatch(cell.strip()))
+
+
+def is_no_value(cell: str) -> bool:
+    """Among numbers, Python's None is missing too. Among labels it may name a class."""
+    return is_missing(cell) or cell.strip().lower() == "none"
+
+
+def is_failed_run(cell: str) -> bool:
+    return is_no_value(cell) or bool(_FAILED.fullmatch(cell.strip()))
 
 
 def parse_plain(cells: list[str], joined: str, decimal: str) -> np.ndarray | None:

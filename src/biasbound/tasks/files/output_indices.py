@@ -13,6 +13,7 @@ from biasbound.tasks.files.columns import listed
 from biasbound.tasks.files.labels import normal_label
 from biasbound.tasks.files.numerals import parse_number
 from biasbound.tasks.files.points import FOLDER_LABELS, Points
+from biasbound.tasks.task import is_one_hot
 
 
 def output_indices(points: Points, outputs: int, classes: Sequence[str] | None) -> np.ndarray:
@@ -20,7 +21,12 @@ def output_indices(points: Points, outputs: int, classes: Sequence[str] | None) 
     if points.y.ndim != 1:
         raise DataError(
             f"{points.file}, {points.label_name} has shape {points.y.shape}; a certificate needs "
-            "one class for each point. For one-hot rows, save their argmax"
+            "one class for each point. "
+            + (
+                "For one-hot rows, save their argmax"
+                if is_one_hot(points.y)
+                else "These are not one-hot rows, so they name no single class"
+            )
         )
     labels, places = np.unique(points.y, return_inverse=True)
     numbers = _by_number(points, outputs) if classes is None else _by_name(points, outputs, classes)

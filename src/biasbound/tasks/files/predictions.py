@@ -10,10 +10,11 @@ import numpy as np
 from biasbound.support.errors import DataError, SettingError
 from biasbound.tasks.files.columns import Column, find_column, fold, listed
 from biasbound.tasks.files.dialect import TableFormat
+from biasbound.tasks.files.formats import open_table
 from biasbound.tasks.files.labels import normal_label
-from biasbound.tasks.files.numerals import TRUTH_VALUES, is_missing, parse_number
+from biasbound.tasks.files.numerals import TRUTH_VALUES, StoredNumber, is_missing, parse_number
 from biasbound.tasks.files.sources import Source
-from biasbound.tasks.files.table import Table, shown
+from biasbound.tasks.files.table import DataTable, shown
 
 _NAMES = {
     "--label": ("label", "labels", "class", "target", "y", "y_true", "true", "truth", "actual"),
@@ -33,14 +34,13 @@ def read_predictions(
     """3 and 3.0 are one class. A missing prediction counts as wrong."""
     given = dict(zip(_NAMES, (label, prediction), strict=True))
     wanted = [name for option, own in given.items() for name in ([own] if own else _NAMES[option])]
-    table = Table(Source(path), stated, wanted)
+    table = open_table(Source(path), stated, wanted)
     columns = _columns(table, given)
     cells = table.read([], columns)
     if not len(cells.rows):
         raise DataError(f"{table.name} has no rows")
     labels, guesses = (
-        _classes(table, column, texts, cells.rows)
-        for column, texts in zip(columns, cells.texts, strict=True)
+        _classes(table, column, cells.texts[column], cells.rows) for column in columns
     )
     if mistaken := {column.name for column in columns if column.name} & {*labels, *guesses}:
         raise DataError(
@@ -48,7 +48,7 @@ def read_predictions(
             "first row is a point, pass --no-header; if not, rename the column"
         )
     spellings: dict[object, str] = {}
-    for cell, name in dict(zip(cells.texts[0], labels, strict=True)).items():
+    for cell, name in dict(zip(cells.texts[columns[0]], labels, strict=True)).items():
         text = re.sub(r"[.,]0*$", "", normal_label(cell)).lower()
         if spellings.setdefault(name, text) != text:
             raise DataError(
@@ -71,14 +71,14 @@ def read_predictions(
     return Predictions(np.array([true != guess or true in blank for true, guess in pairs]), notes)
 
 
-def _columns(table: Table, given: dict[str, str | None]) -> list[Column]:
+def _columns(table: DataTable, given: dict[str, str | None]) -> list[Column]:
     found: dict[str, list[Column]] = {}
     for option, name in given.items():
         usual = [column for column in table.columns if fold(column.name) in _NAMES[option]]
         found[option] = (
-            usual if name is None else [find_column(table.columns, name, option, table.name)]
+            usual if name is None else [find_column(table.columns, name, option[2:], table.name)]
         )
-    if len(table.columns) == 2 and not table.layout.has_header:  # either order gives one count
+    if len(table.columns) == 2 and not table.has_header:  # either order gives one count
         for option, columns in found.items():
             taken = [column for each in found.values() for column in each]
             found[option] = columns or [each for each in table.columns if each not in taken][:1]
@@ -93,11 +93,14 @@ def _columns(table: Table, given: dict[str, str | None]) -> list[Column]:
     return [columns[0] for columns in found.values()]
 
 
-def _classes(table: Table, column: Column, cells: Sequence[str], rows: np.ndarray) -> list[object]:
+def _classes(
+    table: DataTable, column: Column, cells: Sequence[str], rows: np.ndarray
+) -> list[object]:
     classes: dict[str, object] = {}
     for cell in dict.fromkeys(cells):
         text = normal_label(cell)
-        number = TRUTH_VALUES.get(text.lower(), parse_number(text, table.decimal or "."))
+        mark = "." if isinstance(cell, StoredNumber) else table.decimal or "."
+        number = TRUTH_VALUES.get(text.lower(), parse_number(text, mark))
         if number is None and table.decimal is None:
             number = parse_number(text, ",")
         if number is None or not abs(number) < 2**53:  # beyond that, different numbers would merge

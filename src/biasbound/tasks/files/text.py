@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Iterator
 
+from biasbound.support.advice import option
 from biasbound.support.errors import DataError, ResourceError, SettingError
 from biasbound.tasks.files import limits
 from biasbound.tasks.files.sources import Source
@@ -60,7 +61,9 @@ class Text:
             try:
                 text = io.TextIOWrapper(file, self.encoding, errors)
             except LookupError:
-                raise SettingError(f"--encoding {self.encoding!r} is not a text encoding") from None
+                raise SettingError(
+                    f"{option('encoding', self.encoding)} is not a text encoding"
+                ) from None
             size = 0
             while block := text.read(limits.MIB):
                 size += len(block)
@@ -81,7 +84,9 @@ class Text:
             self.line_count = self._count_lines()
         except UnicodeError:
             raise refusal from None
-        self.notes.append(f"{self.name} is not UTF-8 and was read as Windows-1252 (--encoding).")
+        self.notes.append(
+            f"{self.name} is not UTF-8 and was read as Windows-1252 ({option('encoding')})."
+        )
 
     def _undecodable(self) -> DataError:
         line = 1
@@ -95,7 +100,7 @@ class Text:
             pass
         return DataError(
             f"{self.name}, row {line}: this is not {self.encoding} text. Save the file as UTF-8, "
-            "or name its encoding with --encoding, such as cp1252 or shift_jis"
+            f"or name its encoding with {option('encoding')}, such as cp1252 or shift_jis"
         )
 
 

@@ -1,0 +1,44 @@
+"""An option in a message, as its reader would give it: a keyword, a flag or a config key."""
+
+import json
+import shlex
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+Value = str | int | bool | None
+Spelling = Callable[[str, Value], str]
+
+
+def as_keyword(name: str, value: Value) -> str:
+    return f"`{name}`" if value is None else f"{name}={value!r}"
+
+
+def as_flag(name: str, value: Value) -> str:
+    flag = f"--{'no-' if value is False else ''}{name.replace('_', '-')}"
+    return flag if value is None or isinstance(value, bool) else f"{flag} {shlex.quote(str(value))}"
+
+
+def as_key_of(section: str) -> Spelling:
+    def spell(name: str, value: Value) -> str:
+        setting = "" if value is None else f": {json.dumps(value, ensure_ascii=False)}"
+        return f"{section}.{name}{setting}"
+
+    return spell
+
+
+_SPELLING: ContextVar[Spelling] = ContextVar("spelling", default=as_keyword)
+
+
+def option(name: str, value: Value = None) -> str:
+    """The option whose keyword is `name`, alone or set to `value`."""
+    return _SPELLING.get()(name, value)
+
+
+@contextmanager
+def options_spelled(spelling: Spelling) -> Iterator[None]:
+    token = _SPELLING.set(spelling)
+    try:
+        yield
+    finally:
+        _SPELLING.reset(token)
