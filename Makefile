@@ -63,8 +63,8 @@ $(MADE_IN): FORCE
 		exit 1; \
 	fi
 	@if [ ! -e .venv ]; then \
-		"$(PYTHON)" -c 'import sys; sys.exit(sys.version_info < (3, 11))' || { \
-			echo "biasbound needs Python 3.11 or later, but $(PYTHON) is missing or older." >&2; \
+		"$(PYTHON)" -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 15))' || { \
+			echo "biasbound needs Python 3.11 or later, and its pins 3.14 at most. $(PYTHON) is missing or outside that." >&2; \
 			echo "Name another, as in: make $(MAKECMDGOALS) PYTHON=python3.12" >&2; \
 			exit 1; \
 		}; \

@@ -56,6 +56,9 @@ cuda = SimpleNamespace(
 )
 def device(name):
     return SimpleNamespace(type=name, index=None)
+def ones(count, device):
+    assert "CARD_TOO_OLD" not in os.environ, "no kernel image is available"
+    return SimpleNamespace(sum=lambda: SimpleNamespace(item=lambda: count))
 """
 
 

@@ -25,8 +25,9 @@ def test_asking_for_cuda_without_a_gpu_stops_before_any_job(three_gpus, monkeypa
         find_hardware(ExecutionConfig(device="cuda"))
 
 
-def test_a_gpu_that_torch_cannot_use_gets_a_warning(three_gpus, monkeypatch, capsys):
-    monkeypatch.setenv("DRIVER_TOO_OLD", "1")
+@pytest.mark.parametrize("fault", ["DRIVER_TOO_OLD", "CARD_TOO_OLD"])
+def test_a_gpu_that_torch_cannot_use_gets_a_warning(three_gpus, monkeypatch, capsys, fault):
+    monkeypatch.setenv(fault, "1")
     hardware = find_hardware(ExecutionConfig())
     assert (hardware.device, hardware.gpus) == ("cpu", [])
     assert "running on the CPU, as the installed torch cannot use" in capsys.readouterr().err

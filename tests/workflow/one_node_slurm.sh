@@ -34,12 +34,13 @@ SchedulerParameters=batch_sched_delay=0,sched_interval=1
 MessageTimeout=60
 MinJobAge=3600
 GresTypes=gpu
-NodeName=localhost NodeAddr=127.0.0.1 CPUs=3 RealMemory=32000 Gres=gpu:fake:2
+NodeName=localhost NodeAddr=127.0.0.1 CPUs=3 RealMemory=32000 Gres=gpu:fake:1,gpu:fake-32:1
 PartitionName=unused Nodes=localhost Default=YES State=INACTIVE
+PartitionName=held Nodes=localhost State=DOWN
 PartitionName=short Nodes=localhost
 PartitionName=accelerated Nodes=localhost
 CONF
-echo "Name=gpu Type=fake File=/run/gpu[0-1]" > /etc/slurm/gres.conf
+printf "Name=gpu Type=%s File=/run/gpu%s\n" fake 0 fake-32 1 > /etc/slurm/gres.conf
 echo "CgroupPlugin=cgroup/v1" > /etc/slurm/cgroup.conf
 
 mungekey --create --keyfile=/run/munge/key

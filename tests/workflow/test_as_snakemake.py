@@ -29,7 +29,7 @@ rule mine:
 
 
 def test_own_rules_are_made_by_path_from_nothing_with_no_more_than_they_need(finished):
-    ran = set(re.findall(r"^localrule (\w+):", finished.outputs[0], re.MULTILINE))
+    ran = set(re.findall(r"^\[\d+/\d+\] (\w+)", finished.outputs[0], re.MULTILINE))
     assert {"task", "networks", "tidy_losses", "draw_table1", "joined", "bits_by_count"} <= ran
     assert not {"certify", "rare_splitting", "draw_table2"} & ran
     assert "MNIST sample" in (finished / JOINED).read_text()
@@ -125,6 +125,7 @@ def test_a_dry_run_names_the_setting_and_counts_the_targets_jobs_alone(project):
     assert "  networks: space.width was 16 and is 12\n" in output
     assert "  network_bits: after networks\n" in output
     assert " 3 of 4 jobs lie ahead" in output
+    assert " 1 of 2 jobs lie ahead" in project.snakemake("--dry-run", "--until", "networks")
 
 
 @pytest.mark.parametrize("way", ["-s", "--directory"])
@@ -148,5 +149,5 @@ def test_it_works_as_a_module_with_renamed_rules(project, tmp_path):
     (mine / "config.yaml").write_text(f"unrelated: 1\ntheirs:\n  {tiny}")
     options = ("copy.csv", "--cores", "1", "--configfile", "config.yaml")
     output = commands.snakemake(mine, *options, **project.environment)
-    assert set(re.findall(r"^localrule (\w+):", output, re.M)) == {"their_tidy_losses", "mine"}
+    assert set(re.findall(r"^\[\d+/\d+\] (\w+)", output, re.M)) == {"their_tidy_losses", "mine"}
     assert (mine / "copy.csv").read_text() == (project / "results/tiny/data/losses.csv").read_text()

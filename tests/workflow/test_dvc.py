@@ -142,3 +142,11 @@ def test_a_damaged_artifact_is_not_snapshotted(public, take_snapshot):
     with pytest.raises(ArtifactError, match=r"damaged or incomplete:\s+data/artifacts/zoo/"):
         take_snapshot()
     assert not (public / "data.dvc").exists()
+
+
+@pytest.mark.parametrize("linked", ["data", "data/private", "data/private/zoo"])
+def test_a_linked_folder_is_not_silently_left_out(project, take_snapshot, tmp_path, linked):
+    (project / linked).rename(tmp_path / "scratch")
+    (project / linked).symlink_to(tmp_path / "scratch")
+    with pytest.raises(ArtifactError, match=f"which are links:\\s+{linked}\n"):
+        take_snapshot(with_private=True)

@@ -20,6 +20,11 @@ HOSTILE = r"=1+1 \input{x} $\frac$ 50% | <b>&[red] $(touch owned) {a}"
 def test_the_whole_tiny_preset_runs(finished):
     assert "run 'tiny' on the CPU." in finished.outputs[0]
     assert "Table 1." in finished.outputs[1]
+    assert "] networks mnist 0-8\n" in finished.outputs[0]
+    assert "wildcards:" not in finished.outputs[0]
+    assert "wildcards:" in "".join(
+        log.read_text() for log in finished.root.glob(".snakemake/log/*")
+    )
     for job in finished.plan().jobs:
         assert intact_receipt(finished / job.folder, job.key), job.rule
     assert not list(finished.root.glob("[dr]*/**/.partial-*"))

@@ -6,12 +6,13 @@ import shutil
 import subprocess
 import sys
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 import pytest
 
 from biasbound.cli.init import write_workflow
+from biasbound.pipeline.receipts import intact_receipt
 from tests.workflow.commands import TINY, environment, run, snakemake, write_program
 
 pytestmark = pytest.mark.slurm
@@ -19,6 +20,7 @@ pytestmark = pytest.mark.slurm
 HERE = Path(__file__).parent
 SITE = """
 descent: {enabled: false}
+spaces: []
 tasks: {mnist: {dropout: false}}
 execution:
   networks_per_job: 4
@@ -29,19 +31,21 @@ TABLES = ("results/tiny/table1/table1.csv", "results/tiny/table2/table2.csv")
 # This Slurm keeps no accounts, so sacct would never list a job.
 PROFILE = (
     *("--profile", "profiles/slurm", "--slurm-status-command", "squeue"),
-    *("--slurm-init-seconds-before-status-checks", "3", "--seconds-between-status-checks", "3"),
+    *("--slurm-init-seconds-before-status-checks", "1", "--seconds-between-status-checks", "1"),
 )
+# This Slurm's jobs, in the words of a real sacct.
+SACCT = "squeue --states=all --noheader '--format=%i|%T' | sed 's/CANCELLED/& by 1000/'"
 GPU_RULES = {"kernel_law", "kernel_curve", "networks", "zoo"}
 
 
 class Cluster:
     def __init__(self, pid, programs):
-        self._programs = programs
+        self.programs = programs
         self._enter = ("nsenter", f"--target={pid}", "--mount", "--net", "--ipc", "--uts")
         self._enter += (f"--pid=/proc/{pid}/ns/pid_for_children",)
 
     def run(self, folder, *command, **options):
-        path = f"{self._programs}:{os.environ['PATH']}"
+        path = f"{self.programs}:{os.environ['PATH']}"
         variables = {"PATH": path, "SLURM_CONF": None, "CUDA_VISIBLE_DEVICES": None}
         return run(*self._enter, "env", "--chdir", folder, *command, **variables, **options)
 
@@ -53,7 +57,7 @@ class Cluster:
         lines = self.run("/", "scontrol", "show", "job", "--oneliner").splitlines()
         jobs = [dict(re.findall(r"(\w+)=(\S+)", line)) for line in lines if "JobId=" in line]
         for job in jobs:
-            job["rule"] = re.match("rule_(.+?)_wildcards", job["Comment"])[1]
+            job["rule"] = job["Comment"].removeprefix("rule_").partition("_wildcards")[0]
         return sorted(jobs, key=lambda job: int(job["JobId"]))
 
 
@@ -158,15 +162,35 @@ def test_a_gpu_job_that_lands_on_a_cpu_fails_and_returns_with_more_time_and_memo
     assert request(second) == tuple(2 * amount for amount in request(first))
 
 
-def test_gres_in_place_of_gpus(cluster, submitted):
-    remote = submitted[0]
-    gres = ("--config", "execution={slurm: {gres: 'gpu:fake:1'}}")
+def forcing_a_gpu_job(remote, slurm):
     (law,) = remote.glob("data/private/kernel_law/*/.done")
-    cluster.snakemake(remote, law.relative_to(remote), "--force", *CONFIG, *gres)
+    return law.relative_to(remote), "--force", *CONFIG, "--config", f"execution={{slurm: {slurm}}}"
+
+
+def test_a_gres_whose_type_has_a_hyphen(cluster, submitted):
+    remote = submitted[0]
+    cluster.snakemake(remote, *forcing_a_gpu_job(remote, "{gres: 'gpu:fake-32:1'}"))
     job = cluster.jobs()[-1]
     assert (job["rule"], job["Partition"]) == ("kernel_law", "accelerated")
-    assert (job["TresPerNode"], job.get("TresPerJob")) == ("gres:gpu:fake:1", None)
-    assert (remote / "gpus-seen" / job["JobId"]).read_text() in ("0", "1")
+    assert (job["TresPerNode"], job.get("TresPerJob")) == ("gres:gpu:fake-32:1", None)
+    assert (remote / "gpus-seen" / job["JobId"]).read_text() == "1"
+
+
+@pytest.mark.parametrize("status_command", ["squeue", "sacct"])
+def test_a_job_with_gres_that_is_cancelled_ends_the_run(cluster, submitted, status_command):
+    """It waits in a partition that is down."""
+    remote, sacct = submitted[0], write_program(cluster.programs / "sacct", SACCT)
+    job = forcing_a_gpu_job(remote, "{gres: 'gpu:fake:1', gpu_partition: held}")
+    options = ("--retries", "0", "--slurm-status-command", status_command)
+    with ThreadPoolExecutor() as pool:
+        run = pool.submit(cluster.snakemake, remote, *options, *job, succeeds=False)
+        while not run.done():
+            cluster.run("/", "scancel", "--partition=held")
+            wait([run], timeout=1)
+    sacct.unlink()
+    assert "SLURM status is: 'CANCELLED'" in run.result()
+    assert cluster.jobs()[-1]["TresPerNode"] == "gres:gpu:fake:1"
+    assert intact_receipt(remote / job[0].parent), "a forced job that failed has lost its artifact"
 
 
 def test_downloads_stay_on_the_login_node(cluster, tmp_path):

@@ -18,6 +18,7 @@ from typing import Any
 
 import yaml
 from snakemake.io import ancient, report, strip_wildcard_constraints
+from snakemake.logging import logger
 from snakemake.utils import update_config
 from snakemake_interface_storage_plugins.io import Mtime
 
@@ -29,7 +30,7 @@ from biasbound.pipeline.failures import plain_failures
 from biasbound.pipeline.freshness import fresh_receipts, pending_jobs
 from biasbound.pipeline.hardware import find_hardware
 from biasbound.pipeline.layout import RESULTS, find
-from biasbound.pipeline.locks import try_lock
+from biasbound.pipeline.locks import named_lock
 from biasbound.pipeline.orders import Orders, read_orders, write_orders
 from biasbound.pipeline.plan import Cost, Job
 from biasbound.pipeline.planner import make_plan
@@ -314,7 +315,7 @@ class Store:
 
     def _take_stock(self, rules: dict[Any, Rule]) -> None:
         if self._is_real_run:
-            self._lock = try_lock("run", _LOCK_PATIENCE)  # held until the process ends
+            self._lock = named_lock("run", _LOCK_PATIENCE)  # held until the process ends
             if self._lock is None:
                 raise ResourceError(
                     "another snakemake is running in this folder. Wait for it or stop it; its lock "
@@ -374,14 +375,17 @@ class Store:
             files = {str(file) for job in theirs for file in job.output}
             return [job for job in plan.jobs if str(job.outputs[0]) in files]
 
-        self._due = ours(dag.needrun_jobs())
+        dag.cleanup()  # drops what --until leaves out
+        needed = list(dag.needrun_jobs())
+        self._due = ours(needed)
         outlook = self._due and briefing.outlook(self.orders, self._due, len(ours(dag.jobs)))
         if not self._is_real_run:
             if outlook:  # last, since Snakemake's list of jobs would scroll it away
                 reasons = briefing.reasons(self.orders, self._due, self._fresh)
                 atexit.register(print, f"{reasons}\n{outlook}", file=sys.stderr)
-        elif len(dag):
+        elif needed:
             self._hand_out_orders()
+            self._shorten_the_output(len(needed))
             if outlook:
                 print(outlook, file=sys.stderr)
         elif any(rule.name == "all" for rule in dag.targetrules):
@@ -395,12 +399,21 @@ class Store:
                     "machine's memory and GPUs would limit them"
                 )
             slurm.check_interpreter()
+            slurm.notice_cancelled_jobs()
         write_orders(replace(self.orders, commit=current_commit()))
         if self._due:
             write_claims(self.orders.plan)
         for job in self._due:
             if job.log:  # so that a log tells of this run
                 job.log.unlink(missing_ok=True)
+
+    def _shorten_the_output(self, jobs: int) -> None:
+        """Of a local run, unless detail is asked for. Snakemake's log file keeps everything."""
+        asked = self._workflow.output_settings
+        if not (asked.verbose or asked.printshellcmds or self._workflow.non_local_exec):
+            for handler in logger.handlers:
+                if handler.name == "DefaultStreamHandler":
+                    handler.addFilter(briefing.OneLineAJob(jobs))
 
     def _show_results(self, fresh: Mapping[Job, Receipt]) -> None:
         if not pending_jobs(self.orders.plan, fresh):

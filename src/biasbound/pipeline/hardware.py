@@ -15,7 +15,13 @@ from biasbound.support.gpus import Gpu, visible_gpus
 
 _NETWORKS_PER_JOB = {"cpu": 10, "cuda": 100}
 _USABLE_MEMORY = 0.9
-_PROBE = "import sys, torch; sys.exit(not torch.cuda.is_available())"
+# is_available() only counts cards. One that the build has no code for fails at its first kernel.
+_PROBE = """
+import torch
+assert torch.cuda.is_available()
+for index in range(torch.cuda.device_count()):
+    assert torch.ones(2, device=f"cuda:{index}").sum().item() == 2
+"""
 
 
 def find_hardware(execution: ExecutionConfig) -> Hardware:
@@ -36,7 +42,7 @@ def _usable_gpus(required: bool) -> list[Gpu]:
         return gpus
     problem = (
         f"the installed torch cannot use the {gpus[0].name}. Install a CUDA build of torch that "
-        "matches the driver"
+        "matches the driver and the card; a V100, P100 or GTX 10xx needs one for CUDA 12.6"
         if gpus
         else "no GPU is visible. Check nvidia-smi and CUDA_VISIBLE_DEVICES"
     )
@@ -54,9 +60,9 @@ def _torch_can_use(gpus: list[Gpu]) -> bool:
         return False
     torch = Path(spec.origin)
     identity = [torch.stat().st_ctime_ns, [list(gpu) for gpu in gpus]]
-    if recall("cuda", torch, identity):
+    if recall("cuda-kernel", torch, identity):
         return True
     usable = subprocess.run([sys.executable, "-c", _PROBE], capture_output=True).returncode == 0
     if usable:
-        remember("cuda", torch, identity, True)
+        remember("cuda-kernel", torch, identity, True)
     return usable

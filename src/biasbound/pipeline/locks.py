@@ -1,28 +1,20 @@
-"""Locks that the operating system releases when their process dies, however it dies."""
+"""The locks of a run: one for the folder, one for each job, and slots on the GPUs."""
 
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from time import sleep
-
-from filelock import BaseFileLock, FileLock, Timeout
+from typing import IO
 
 from biasbound.pipeline.digests import data_digest
 from biasbound.pipeline.layout import STATE
 from biasbound.support.gpus import Gpu
+from biasbound.support.locks import try_lock
 
 
-def try_lock(name: str, patience: float = 0) -> BaseFileLock | None:
-    """The lock, held until it is released or dropped; `None` if another process has it."""
-    path = STATE / "locks" / f"{data_digest(name)[:16]}.lock"
-    path.parent.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(path)
-    try:
-        lock.acquire(timeout=patience)
-    except Timeout:
-        return None
-    return lock
+def named_lock(name: str, patience: float = 0) -> IO[bytes] | None:
+    return try_lock(STATE / "locks" / f"{data_digest(name)[:16]}.lock", patience)
 
 
 @contextmanager
@@ -45,11 +37,9 @@ def _first_free(names: Sequence[str], awaited: str) -> Iterator[str]:
     has_waited = False
     while True:
         for name in names:
-            if lock := try_lock(name):
-                try:
+            if lock := named_lock(name):
+                with lock:
                     yield name
-                finally:
-                    lock.release()
                 return
         if not has_waited:
             print(f"Waiting for {awaited}.", file=sys.stderr, flush=True)

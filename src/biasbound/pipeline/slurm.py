@@ -27,6 +27,19 @@ def check_interpreter() -> None:
         )
 
 
+def notice_cancelled_jobs() -> None:
+    """sacct says "CANCELLED by 1000". The plugin knows only "CANCELLED", so it would hang."""
+    plugin = sys.modules.get("snakemake_executor_plugin_slurm")
+    if (query := getattr(plugin, "query_job_status", None)) is None:
+        return
+
+    async def first_words(*arguments: Any, **options: Any) -> Any:
+        states, seconds = await query(*arguments, **options)
+        return states and {job: state.partition(" ")[0] for job, state in states.items()}, seconds
+
+    vars(plugin)["query_job_status"] = first_words
+
+
 def requests(slurm: SlurmConfig, gpus: Callable[[Any], int]) -> dict[str, Any]:
     """A rule's resources. `gpus(wildcards)` is 1 for a job that uses a GPU, and otherwise 0."""
 
@@ -36,6 +49,9 @@ def requests(slurm: SlurmConfig, gpus: Callable[[Any], int]) -> dict[str, Any]:
     resources: dict[str, Any] = (
         {"gres": by_device(slurm.gres, None)} if slurm.gres else {"gpu": gpus}
     )
+    if slurm.gres and "-" in slurm.gres:  # the plugin refuses a hyphen; this option means the same
+        same = f"--gpus-per-node={slurm.gres.removeprefix('gpu:')}"
+        resources = {"slurm_extra": by_device(same, None)}
     if slurm.account:
         resources["slurm_account"] = slurm.account
     if gpu_partition := slurm.gpu_partition or slurm.partition:

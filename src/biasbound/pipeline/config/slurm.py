@@ -7,8 +7,7 @@ from pydantic import ConfigDict, StringConstraints
 from biasbound.pipeline.config.section import Section
 
 _SlurmName = Annotated[str, StringConstraints(pattern=r"^\w[\w.,@+-]*$")]
-# The forms that the executor plugin accepts, for one GPU.
-_OneGpu = Annotated[str, StringConstraints(pattern=r"^gpu(:[\w.]+)?:1$")]
+_OneGpu = Annotated[str, StringConstraints(pattern=r"^gpu(:\w[\w.-]*)?:1$")]
 
 
 class SlurmConfig(Section):

@@ -37,6 +37,7 @@ def snapshot(plan: Plan, with_private: bool, drop_missing: bool) -> Iterator[str
             f"there is nothing to snapshot in {DATA}/. Quick runs and your own data are left out "
             "unless you add --config with_private=true"
         )
+    _refuse_links([*areas, plan.results])
     _refuse_damage(areas)
     try:
         with _open_repository() as repo:
@@ -79,6 +80,17 @@ def _open_repository() -> Repo:
         with DvcConfig(Repo.DVC_DIR).edit("local") as local:
             local["core"]["no_scm"] = True
     return Repo(".")
+
+
+def _refuse_links(areas: list[Path]) -> None:
+    """DVC skips a folder that is a link, and would report success."""
+    paths = {path for area in areas for path in (area.parent, area, *area.rglob("*"))}
+    if links := sorted(path for path in paths if path.is_symlink() and path.is_dir()):
+        raise ArtifactError(
+            f"DVC would leave out these folders, which are links:{_listing(links)}\n"
+            "Put the folders themselves there. To keep them on another disk, run the whole "
+            "workflow there with --directory."
+        )
 
 
 def _refuse_damage(areas: list[Path]) -> None:
