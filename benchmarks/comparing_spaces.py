@@ -20,6 +20,13 @@ import biasbound as bb
 sys.path.append(str(Path(__file__).parents[1]))
 from tests.laws.accuracy.references import CommonFactor, brute_force, random_law
 
+COVERAGE = [  # a law, and the errors allowed
+    (CommonFactor.drawn(2, 4, 10, 0.3, 1.0), 3),
+    (CommonFactor.drawn(2, 4, 40, 0.9, 0.0), 15),
+    (CommonFactor.drawn(10, 10, 8, 0.9, 0.3), 0),
+    (CommonFactor.drawn(10, 10, 8, 0.8, 0.3), 10),
+]
+
 
 def shown(estimate) -> str:
     return (
@@ -52,12 +59,7 @@ def agreement() -> None:
 
 def coverage() -> None:
     """How often the truth lies within two standard errors, over 100 seeds."""
-    for model, wrong in [
-        (CommonFactor.drawn(2, 4, 10, 0.3, 1.0), 3),
-        (CommonFactor.drawn(2, 4, 40, 0.9, 0.0), 15),
-        (CommonFactor.drawn(10, 10, 8, 0.9, 0.3), 0),
-        (CommonFactor.drawn(10, 10, 8, 0.8, 0.3), 10),
-    ]:
+    for model, wrong in COVERAGE:
         truth, law = model.bits(wrong, 16_384), model.law
         trials = [bb.accuracy_bits(*law, 1 - wrong / len(law[2]), seed) for seed in range(100)]
         covered = sum(abs(each.bits - truth) <= 2 * each.standard_error for each in trials)
@@ -87,7 +89,11 @@ def mnist() -> None:
 def fashion() -> None:
     """The first 2,000 and 1,000 points, at 90%."""
     table = bb.compare(bb.load_task("fashion-mnist", train=2000, test=1000), accuracy=0.9)
-    print(table[["space", "bits", "standard_error", "mean_accuracy", "filter_error"]])
+    print(
+        table.to_string(
+            columns=["space", "bits", "standard_error", "mean_accuracy", "filter_error"]
+        )
+    )
 
 
 def speed() -> None:

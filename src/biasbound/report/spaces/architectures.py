@@ -134,7 +134,7 @@ def _draw_curves(
         "architectures",
         figure,
         "Bits against the test accuracy to be reached, for each space. A curve leaves 0 near the "
-        "accuracy of the space's typical hypothesis. The axis is linear up to 10 bits.",
+        "accuracy of the space's typical hypothesis. A logarithmic axis is linear up to 10 bits.",
     )
 
 

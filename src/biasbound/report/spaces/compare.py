@@ -7,6 +7,8 @@ from typing import Any
 
 import pandas as pd
 
+from biasbound.laws.accuracy.outputs import AccuracyEstimate
+from biasbound.laws.estimate import Estimate
 from biasbound.spaces.comparison import MAX_TEST, MAX_TRAIN, Comparison, compare_spaces
 from biasbound.support.checks import figure_path
 from biasbound.tasks.task import Task
@@ -111,7 +113,7 @@ def draw(comparison: Comparison, path: Path) -> None:
     curves = {}
     for name, result in comparison.spaces.items():
         estimates = *result.curve, result.estimate, *result.models.values()
-        curves[name] = list({each.target: each.bits for each in estimates}.items())
+        curves[name] = list({_reached(each, task): each.bits for each in estimates}.items())
     marks = {name: estimate.target for name, estimate in first.models.items()}
     with style.styled(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # a name in a script that the font lacks
@@ -120,3 +122,10 @@ def draw(comparison: Comparison, path: Path) -> None:
         axes.set_title(f"{task.n_train:,} training and {task.n_test:,} test points")
         figure.legend(loc="outside lower center", ncols=2)
         style.save_figure(figure, path)
+
+
+def _reached(estimate: Estimate, task: Task) -> float:
+    """The least accuracy that meets the target, since errors come in whole numbers."""
+    if isinstance(estimate, AccuracyEstimate):
+        return 1 - estimate.errors / task.n_test
+    return estimate.target

@@ -6,7 +6,8 @@ from typing import Any
 
 from biasbound.report import style
 
-_LINEAR_BITS = 10  # the axis is linear up to here, and logarithmic above
+# An axis that must reach beyond the first is logarithmic above the second.
+_MOST_ON_LINEAR_AXIS, _LINEAR_BITS = 150, 10
 
 
 def draw_curves(
@@ -28,10 +29,11 @@ def draw_curves(
         )
     for name, accuracy in marks.items():
         axes.axvline(accuracy, color=style.GREY, linewidth=0.7, linestyle=":")
-        place = {"xycoords": ("data", "axes fraction"), "ha": "right", "va": "bottom"}
-        axes.annotate(_shown(name), (accuracy, 0.02), rotation=90, fontsize=6, **place)
-    axes.set_yscale("symlog", linthresh=_LINEAR_BITS, linscale=0.5)
-    axes.yaxis.set_major_formatter("{x:,.0f}")
+        place = {"xycoords": ("data", "axes fraction"), "ha": "right", "va": "top"}
+        axes.annotate(_shown(name), (accuracy, 1), rotation=90, fontsize=6, **place)
+    if axes.get_ylim()[1] > _MOST_ON_LINEAR_AXIS:
+        axes.set_yscale("symlog", linthresh=_LINEAR_BITS, linscale=0.5, subs=range(2, 10))
+    axes.yaxis.set_major_formatter("{x:,g}")
     axes.set(xlabel=measure, ylabel="Bits", ylim=(0, max(_LINEAR_BITS, axes.get_ylim()[1])))
 
 
