@@ -135,7 +135,7 @@ zoo:
 # Architectures, compared by their bits for an accuracy. See docs/comparing-spaces.md.
 architectures:
   enabled: true
-  accuracy: {mnist: 0.99, cifar10: 0.9} # the target on each task; null for none
+  accuracy: {mnist: 0.99, fashion-mnist: 0.92, cifar10: 0.9} # the target on each task; null for none
   train: 10000 # at most this many of a task's first training points
   test: 10000 # and of its test points
   pretrained: false # true adds the spaces with `features`, which need biasbound[timm] and a download
