@@ -48,6 +48,11 @@ CLEANING = [
     {"ignore": 1, "kind": "regression"},
 ]
 IMAGE_OPTIONS = [{}, {"image_size": 3}, {"background": "black", "standardise": True}]
+# Regular expressions tell the fuzzer nothing of the words that they look for.
+WORDS = r"""Total Subtotal mean std best count 25% None nan inf NA ? failed running status epoch id
+val_loss label 1e308 -1e308 1e-320 1,234 1.234 0,5 True sep=; @attribute @data {0 string date qid:1
+tensor( array( dtype= ... [1] Name: dtype: Unnamed: \"data\": \"index\": \"columns\": {} [] null
+!!binary !!timestamp !!float !!bool !!omap <<: &a *a \x0a \x0c \x09 \x00 \xef\xbb\xbf"""
 
 
 def pick(choices, byte):
@@ -143,7 +148,9 @@ def main():
             with suppress(BiasboundError):
                 read(data[0], data[1], data[2:])
 
-    atheris.Setup([sys.argv[0], "-timeout=30", "-max_len=6000", *sys.argv[2:]], run)
+    words = put("words", "".join(f'"{word}"\n' for word in WORDS.split()).encode())
+    options = ["-timeout=30", "-max_len=6000", f"-dict={words}"]
+    atheris.Setup([sys.argv[0], *options, *sys.argv[2:]], run)
     atheris.Fuzz()
 
 

@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -137,7 +137,7 @@ def _unwrap(stored: Any, path: Path, wanted: Sequence[str]) -> tuple[Mapping[Any
         raise ModelError(f"{path} holds a whole pickled object, never opened. {_HOW_TO_SAVE}")
     if not isinstance(stored, Mapping) or not stored:
         raise ModelError(f"{path} holds no named tensors. {_HOW_TO_SAVE}")
-    found = dict(_state_dicts(stored))
+    found = _state_dicts(stored)
     keys = [key for key in wanted if key in found][:1]
     if not keys and not wanted:
         keys = [key for key in _USUAL_KEYS if key in found]
@@ -156,14 +156,22 @@ def _unwrap(stored: Any, path: Path, wanted: Sequence[str]) -> tuple[Mapping[Any
     return found[keys[0]], [f"{path}: the weights are those under {keys[0]!r}{unused}."]
 
 
-def _state_dicts(
-    stored: Mapping[Any, Any], within: tuple[str, ...] = ()
-) -> Iterator[tuple[str, Any]]:
-    for key, value in stored.items() if len(within) < _MOST_LEVELS else ():
-        if isinstance(value, Mapping) and _has_weights(value):
-            yield ".".join((*within, str(key))), value
-        elif isinstance(value, Mapping) and value is not stored:
-            yield from _state_dicts(value, (*within, str(key)))
+def _state_dicts(stored: Mapping[Any, Any]) -> dict[str, Mapping[Any, Any]]:
+    """By their keys, joined with dots. A pickle may hold one mapping in many places."""
+    found: dict[str, Mapping[Any, Any]] = {}
+    level, seen = {"": stored}, {id(stored)}
+    for _ in range(_MOST_LEVELS):
+        inner = {}
+        for prefix, mapping in level.items():
+            for key, value in mapping.items():
+                if isinstance(value, Mapping) and id(value) not in seen:
+                    if _has_weights(value):
+                        found[f"{prefix}{key}"] = value
+                    else:
+                        seen.add(id(value))
+                        inner[f"{prefix}{key}."] = value
+        level = inner
+    return found
 
 
 def _has_weights(stored: Mapping[Any, Any]) -> bool:

@@ -58,6 +58,12 @@ def test_one_mistyped_number_does_not_make_categories(save):
         load_files(path, categorical="auto")
 
 
+@pytest.mark.parametrize("form", ["${}", "{}%", "({})", "{} mg"])
+def test_amounts_are_not_taken_for_categories(form):
+    with pytest.raises(DataError, match=r"column 'dose': .* is not a number"):
+        load_files(TABLE.assign(dose=TABLE.dose.map(form.format)), categorical="auto")
+
+
 @pytest.mark.parametrize("how", ["mean", "median"])
 @pytest.mark.parametrize("mark", ["", "NA", "?", "None", "nan"])
 def test_missing_values_are_filled_from_the_training_points_alone(how, mark, save):

@@ -61,11 +61,13 @@ SAME = {
     "a tensor a line": "".join(
         f"tensor({x}, device='cuda:0', grad_fn=<MseLossBackward0>)\n" for x in LOSSES
     ),
+    "tensorflow": "".join(f"<tf.Tensor: shape=(), dtype=float32, numpy={x}>\n" for x in LOSSES),
+    "jax": f"[{', '.join(f'Array({x}, dtype=float32, weak_type=True)' for x in LOSSES)}]",
     "printed series": str(RUNS.set_index("seed").loss),
     "printed frame": str(RUNS),
     "printed by R": "[1] 0.0042 0.0039 0.0047 0.0044\n[5] 0.0041 0.0123\n",
     "described": pd.concat([RUNS.loss, RUNS.loss.describe()]).to_csv(),
-    "summary lines": LINES + "mean: 0.0056\nstd = 0.003\n",
+    "summary lines": LINES + "Mean 0.0056\nmedian: 0.0043\nstd = 0.003\n",
     "rounded summary": RUNS.to_csv(index=False) + "Mean,0.006\nStd. dev.,0.003\nbest,0.0039\n",
     "summary on top": RUNS.to_csv(index=False).replace("loss\n", "loss\naverage,0.0056\n"),
 }
@@ -170,6 +172,7 @@ FAILED_FIRST = [
     f"loss\nNone\n{LINES}",
     f"name,loss\nrun9,\n{RUN_LINES}",
     str([None, *LOSSES]),
+    pd.DataFrame({"State": ["killed"] + ["finished"] * 6, "loss": [0.001, *LOSSES]}).to_csv(),
     json.dumps([{"state": "crashed"}, *({"loss": loss} for loss in LOSSES)]),
 ]
 

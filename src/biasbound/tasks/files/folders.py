@@ -24,7 +24,7 @@ _GREY = "grey, and repeated in three channels"
 
 def read_folder_points(folder: Path, reading: Reading) -> Points:
     listing = list_class_folders(folder, hidden=reading.torchvision)
-    _refuse_splits(folder, list(listing.classes))
+    _refuse_splits(folder, list(listing.classes), reading)
     size, changes = reading.image_size, Counter[str]()
     classes = None
     if reading.torchvision:
@@ -64,13 +64,14 @@ def match_channels(train: Points, test: Points) -> None:
         grey.notes.append(f"{grey.file}: all {len(grey.x):,} images: {_GREY}.")
 
 
-def _refuse_splits(folder: Path, parts: list[str]) -> None:
+def _refuse_splits(folder: Path, parts: list[str], reading: Reading) -> None:
     if splits := [part for part in parts if part.lower() in {"train", "training"}]:
         others = [part for part in parts if part.lower() in _SPLIT_NAMES and part not in splits]
         if others:  # "train" alone may be a vehicle
             raise DataError(
                 f"the subfolders of {folder} ({listed(parts)}) are splits, not classes. Give "
-                f"{folder / splits[0]} as the training data"
+                f"{folder / splits[0]} as the data"
+                + ("" if reading.as_stored else f", and one of the others as {option('test')}")
             )
 
 

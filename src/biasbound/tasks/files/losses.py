@@ -15,7 +15,7 @@ from biasbound.tasks.files import formats, limits, printed
 from biasbound.tasks.files.arrays import Archive, read_npy
 from biasbound.tasks.files.columns import Column, find_column, fold, listed, name_words
 from biasbound.tasks.files.dialect import TableFormat
-from biasbound.tasks.files.numerals import is_failed_run
+from biasbound.tasks.files.numerals import is_failed_run, says_failed
 from biasbound.tasks.files.row_table import RowTable
 from biasbound.tasks.files.sources import Source
 from biasbound.tasks.files.summaries import is_summary_name, naming_columns, without_summaries
@@ -31,6 +31,7 @@ _TRAINING = {"train", "training", "tr", "trn"}
 _OTHER_ERRORS = {"error", "err", "rmse", "mae", "nll", "risk"}
 _NEUTRAL = {"final", "last", "epoch", "metrics", "summary", "results"}
 _GLUED = re.compile(rf"({'|'.join(_TEST | _VALIDATION | _TRAINING)})({'|'.join(_LOSS)})")
+_STATE_NAMES = ("state", "status")
 _STEP_NAMES = ("epoch", "step", "_step", "global_step", "iteration")
 
 
@@ -39,6 +40,8 @@ class Losses:
     values: np.ndarray
     where: Callable[[int], str]
     notes: list[str] = field(default_factory=list)
+    # By their place: the runs that a tracker marks as failed, whatever loss they last logged.
+    failed: dict[int, str] = field(default_factory=dict)
 
 
 def read_losses(
@@ -72,6 +75,7 @@ def read_losses(
 
 def _check(losses: Losses, allow_diverged: bool) -> None:
     values = losses.values
+    values[list(losses.failed)] = np.nan
     if (negative := np.flatnonzero(values < 0)).size:
         raise DataError(
             f"{losses.where(negative[0])}: the loss is {values[negative[0]]:g}, but a squared "
@@ -80,13 +84,15 @@ def _check(losses: Losses, allow_diverged: bool) -> None:
     if (broken := np.flatnonzero(~np.isfinite(values))).size:
         if not allow_diverged:
             fault = "missing, or nan" if np.isnan(values[broken[0]]) else "infinite"
+            if state := losses.failed.get(int(broken[0])):
+                fault = f"of a run marked {state!r}"
             raise DataError(
                 f"{losses.where(broken[0])}: the loss is {fault}. If that run failed or diverged, "
                 f"use {option('allow_diverged', True)} to count it as one that misses the target"
             )
         losses.notes.append(
-            f"Runs without a finite loss, counted as diverged: {broken.size:,} of {len(values):,}, "
-            f"first at {losses.where(broken[0])}."
+            f"Runs that failed or have no finite loss, counted as diverged: {broken.size:,} of "
+            f"{len(values):,}, first at {losses.where(broken[0])}."
         )
 
 
@@ -164,7 +170,8 @@ def _from_table(table: DataTable, stated: TableFormat, wanted: str | None) -> Lo
     column = _choose(columns, wanted, table.name, table.notes)
     table.numeric = [column]
     steps = [c for c in table.columns if fold(c.name) in _STEP_NAMES and c != column][:1]
-    cells = table.read([column], [*naming_columns(table, [column]), *steps])
+    states = [c for c in table.columns if fold(c.name) in _STATE_NAMES and c != column]
+    cells = table.read([column], [*naming_columns(table, [column]), *steps, *states])
     cells = without_summaries(table, cells, stated.summary_rows)
     for cell in cells.strays.values():
         raise table.not_a_number(cell, "For a run that failed, write nan")
@@ -183,7 +190,11 @@ def _from_table(table: DataTable, stated: TableFormat, wanted: str | None) -> Lo
                 f"Column {step} rises from row to row, as in the history of one run. Bits need "
                 "one loss from each of many independent runs."
             )
-    return Losses(values, lambda i: table.where(cells.rows[i], column), table.notes)
+    marks = [pair for state in states for pair in enumerate(cells.texts[state])]
+    if running := sum(fold(mark) == "running" for _, mark in marks):
+        table.notes.append(f"Runs marked as running, whose losses may not be final: {running:,}.")
+    failed = {place: mark.strip() for place, mark in marks if says_failed(mark)}
+    return Losses(values, lambda i: table.where(cells.rows[i], column), table.notes, failed)
 
 
 def _from_array(array: np.ndarray, name: str) -> Losses:

@@ -70,7 +70,11 @@ def is_no_value(cell: str) -> bool:
 
 
 def is_failed_run(cell: str) -> bool:
-    return is_no_value(cell) or bool(_FAILED.fullmatch(cell.strip()))
+    return is_no_value(cell) or says_failed(cell)
+
+
+def says_failed(cell: str) -> bool:
+    return bool(_FAILED.fullmatch(cell.strip()))
 
 
 def parse_plain(cells: list[str], joined: str, decimal: str) -> np.ndarray | None:

@@ -1,4 +1,4 @@
-"""Lists as JSON holds them, or as Python, NumPy, PyTorch, pandas and R print them."""
+"""Lists as JSON holds them, or as Python, its array libraries, pandas and R print them."""
 
 import json
 import re
@@ -9,10 +9,11 @@ from biasbound.tasks.files.table import shown
 
 _NUMBER = r"[+-]?(?:(?:\d++\.?\d*+|\.\d++)(?:[eE][+-]?\d++)?|(?i:nan|inf(?:inity)?)\b)"
 _WRAPPER = r"(?:(?:np|numpy|jnp|torch|tf)\.)?(?:[aA]rray|[tT]ensor|float\d*+|list|c)\("
+_DETAILS = "(?:dtype|device|grad_fn|requires_grad|shape|weak_type)"
 _TOKEN = re.compile(
     rf"""\s*+(?:
         (?P<wrapper>{_WRAPPER})
-      | (?P<detail>(?:dtype|device|grad_fn|requires_grad|shape)=(?:\([\d, ]*+\)|[^\s,()]++))
+      | (?P<detail>{_DETAILS}=(?:\([\d, ]*+\)|[^\s,()]++))
       | (?P<elision>\.\.\.)
       | (?P<number>{_NUMBER})(?![\w.+-])
       | (?P<absent>(?:None|null|NA)\b|<NA>)
@@ -21,7 +22,8 @@ _TOKEN = re.compile(
     )""",
     re.VERBOSE,
 )
-_START = re.compile(rf"\s*+(?:[\[{{]|//|\(\s*+(?:{_NUMBER}|{_WRAPPER})|{_WRAPPER})")
+_START = re.compile(rf"\s*+(?:[\[{{]|//|<tf\.|\(\s*+(?:{_NUMBER}|{_WRAPPER})|{_WRAPPER})")
+_TENSORFLOW = re.compile(r"<tf\.Tensor: [^<>]{0,80}?numpy=([^<>]*+)>")
 _CLOSERS = {"[": "]", "(": ")", "{": "}"}
 _MOST_LEVELS = 20
 _R_POSITION = re.compile(r"^ *+\[\d++\](?= ++\S)", re.MULTILINE)
@@ -41,7 +43,7 @@ def parse_listing(content: str, name: str) -> tuple[Any, list[str]]:
         fault = str(error)
     if content.lstrip().startswith("[1] "):
         content = _R_POSITION.sub("", content)
-    values = _printed(content.rstrip(), name, fault)
+    values = _printed(_TENSORFLOW.sub(r"\1", content).rstrip(), name, fault)
     return values[0] if len(values) == 1 else values, [_rounding_note(name)]
 
 

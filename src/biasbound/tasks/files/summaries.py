@@ -45,7 +45,7 @@ _WORD = re.compile(
     rf"(?<![^\W_])(?:{'|'.join(f'({words})' for words in (*_PLAIN, *_AMBIGUOUS))})(?![^\W_])",
     re.IGNORECASE,
 )
-_FILLER = re.compile(r"(?:[:=±]\s*[-+.\d].*|[\W_]|grand|loss|std)*+", re.IGNORECASE)
+_FILLER = re.compile(r"(?:(?:[:=±]\s*+[-+.\d]|\s\d*+\.\d).*|[\W_]|grand|loss|std)*+", re.IGNORECASE)
 _SLACK = 1e-3  # the rows may have been rounded after their summary was made
 _NAMING_COLUMNS = 4
 _FEWEST_SUMMED_ROWS = 4

@@ -21,6 +21,8 @@ _SAMPLE_NUMBER = re.compile(
     r"(.* )?(id|idx|index|uid|key|code|serial|no|nr|num|number|#)"
     r"|id .*|(sample|subject|patient|participant|case|record|obs|observation)(id|no)?"
 )
+# $1,200, 12%, (1.5) and 2.5 kg are numbers that need correcting, not categories.
+_AMOUNT = re.compile(r"\W{0,4}(\d[\d., ]*+\W{0,4}|\d++[.,]\d++ ?\w{1,4} *)")
 # Fewer rows may count up, or be distinct, by chance.
 _FEWEST_TELLING_ROWS = 5
 _DISTINCT_SHARE = 0.8  # some samples are measured twice
@@ -153,8 +155,11 @@ def _categorical_columns(
 
 def _is_text(table: DataTable, column: Column) -> bool:
     cells = [cell for cell in table.first_cells(column) if not table.is_gap(cell)]
-    words = sum(not is_number(c) and c.strip().lower() not in TRUTH_VALUES for c in cells)
-    return 2 * words >= len(cells) > 0
+    values = sum(
+        bool(is_number(c) or _AMOUNT.fullmatch(c) or c.strip().lower() in TRUTH_VALUES)
+        for c in cells
+    )
+    return 2 * values <= len(cells) > 0
 
 
 def _encoding(column: Column) -> str:
