@@ -50,6 +50,21 @@ def reply(body=b"", status=200, length=True, headers=()):
     return answer
 
 
+def ranged(body, starts, most=None, then=None):
+    """Honours Range, and notes in `starts` where it began. It sends at most `most` bytes."""
+
+    def answer(handler):
+        asked = handler.headers.get("Range")
+        starts.append(start := int(asked.removeprefix("bytes=").rstrip("-")) if asked else 0)
+        if start >= len(body):
+            return reply(status=416)(handler)
+        headers = [("Content-Range", f"bytes {start}-{len(body) - 1}/{len(body)}")] if asked else []
+        reply(body[start:][:most], 206 if asked else 200, len(body) - start, headers)(handler)
+        return then and then(handler)
+
+    return answer
+
+
 def hang(handler):
     handler.server.closing.wait()
 

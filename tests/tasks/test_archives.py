@@ -43,6 +43,15 @@ def test_other_content_fails(tmp_path, name, members):
     assert FILE.fault(put(tmp_path / name, PACKERS[name](members))) == "its checksum is wrong"
 
 
+def test_an_archive_may_be_flat_where_the_top_folder_is_named(tmp_path):
+    flat, file = {"a.bin": b"first", "./b.bin": b"second"}, replace(FILE, top_folder="set/")
+    path = tmp_path / "set.tar.gz"
+    assert file.fault(put(path, tar(MEMBERS))) is file.fault(put(path, tar(flat))) is None
+    assert FILE.fault(path)
+    assert file.fault(put(path, tar(flat | {"a.bin": b"other"})))
+    assert file.fault(put(path, tar(MEMBERS | {"a.bin": b"other"})))
+
+
 def test_a_known_checksum_suffices(tmp_path):
     file = replace(FILE, content=None, checksums=("md5:900150983cd24fb0d6963f7d28e17f72",))
     assert file.fault(put(tmp_path / "set", b"abc")) is None

@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import random
 import re
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from biasbound.support.errors import DownloadError, ResourceError, SettingError
 from biasbound.tasks import download, transfer
 from biasbound.tasks.dataset_file import DatasetFile
 from biasbound.tasks.registry import TASKS, Registration, Size, fetch_dataset
-from tests.tasks.loopback import Host, drip, endless, hang, reply, stall
+from tests.tasks.loopback import Host, drip, endless, hang, ranged, reply, stall
 from tests.tasks.synthetic import put
 
 CONTENT = random.Random(0).randbytes(200_000)
@@ -238,6 +239,108 @@ def test_what_a_killed_download_left_is_removed(host, folder):
     host.script[FIRST] = [reply(GOOD)]
     fetch_dataset("toy", folder)
     assert stored(folder) == {NAME: GOOD}
+
+
+BLOCK = transfer.BLOCK_BYTES
+REPACKED = gzip.compress(CONTENT, compresslevel=0, mtime=1)
+
+
+@pytest.fixture
+def begun(host, folder):
+    """An earlier run has left two blocks from the first host. Gives the offset to ask for."""
+    host.script[FIRST] = [ranged(GOOD, [], 2 * BLOCK), reply(status=404)]
+    assert "What has arrived is kept" in failure(folder)
+    assert list(stored(folder).values()) == [GOOD[: 2 * BLOCK]]
+    host.requests.clear()
+    return 2 * BLOCK - 1
+
+
+def test_a_host_that_keeps_breaking_off_is_followed_to_the_end(host, folder):
+    host.script[FIRST] = [ranged(GOOD, starts := [], BLOCK + 1)]
+    fetch_dataset("toy", folder)
+    assert stored(folder) == {NAME: GOOD}
+    assert len(starts) == 7
+    assert starts == sorted(set(starts))
+
+
+def test_a_stalled_download_resumes(host, folder, monkeypatch):
+    monkeypatch.setattr(transfer, "PATIENCE_SECONDS", 1.0)
+    host.script[FIRST] = [ranged(GOOD, starts := [], 2 * BLOCK, hang), ranged(GOOD, starts)]
+    fetch_dataset("toy", folder)
+    assert (starts, stored(folder)) == ([0, 2 * BLOCK - 1], {NAME: GOOD})
+
+
+def test_a_killed_download_resumes(host, folder):
+    host.script[FIRST] = [ranged(GOOD, starts := [], 2 * BLOCK, hang), ranged(GOOD, starts)]
+    context = multiprocessing.get_context("spawn")
+    arguments = (TASKS["toy"].files[0], folder, context.Barrier(1))
+    process = context.Process(target=fetch_with_the_other, args=arguments)
+    process.start()
+    while process.is_alive() and not (starts and GOOD[: 2 * BLOCK] in stored(folder).values()):
+        time.sleep(0.05)
+    process.kill()
+    process.join()
+    fetch_dataset("toy", folder)
+    assert (starts, stored(folder)) == ([0, 2 * BLOCK - 1], {NAME: GOOD})
+
+
+def test_a_whole_file_that_was_never_checked_is_not_fetched_again(host, folder, begun):
+    put(folder / next(iter(stored(folder))), GOOD)
+    host.script[FIRST] = [ranged(GOOD, starts := [])]
+    fetch_dataset("toy", folder)
+    assert (starts, stored(folder)) == ([len(GOOD) - 1], {NAME: GOOD})
+
+
+def part(start, stop=None, total=None, headers=()):
+    body = GOOD[start:stop]
+    extent = f"bytes {start}-{start + len(body) - 1}/{total or len(GOOD)}"
+    return reply(body, 206, headers=[("Content-Range", extent), *headers])
+
+
+@pytest.mark.parametrize(
+    "answers",
+    [
+        [reply(GOOD)],
+        [reply(status=416), reply(GOOD)],
+        [reply(status=403), reply(GOOD)],
+        [part(5), reply(GOOD)],
+        [part(2 * BLOCK - 1, headers=[("Content-Encoding", "gzip")]), reply(GOOD)],
+        [ranged(REPACKED, []), reply(GOOD)],
+        [part(2 * BLOCK - 1, total="*")],
+    ],
+    ids=["ignored", "shrunk", "refused", "misplaced", "encoded", "changed", "unknown length"],
+)
+def test_any_answer_to_a_range_ends_in_the_right_file(host, folder, begun, answers, monkeypatch):
+    monkeypatch.setattr(download, "RETRY_WAITS", ())
+    host.script[FIRST] = list(answers)
+    fetch_dataset("toy", folder)
+    assert (host.requests, stored(folder)) == ([FIRST] * len(answers), {NAME: GOOD})
+
+
+def test_a_range_that_stops_early_is_continued(host, folder, begun):
+    host.script[FIRST] = [part(begun, 4 * BLOCK), ranged(GOOD, starts := [])]
+    fetch_dataset("toy", folder)
+    assert (starts, stored(folder)) == ([4 * BLOCK - 1], {NAME: GOOD})
+
+
+def test_two_hosts_bytes_are_never_joined(host, folder, begun):
+    host.script[SECOND] = [ranged(REPACKED, starts := [])]
+    fetch_dataset("toy", folder)
+    assert (starts, stored(folder)) == ([0], {NAME: REPACKED})
+
+
+def test_a_host_that_never_gets_further_is_given_up(host, folder, begun):
+    host.script[FIRST] = [reply(GOOD[: 2 * BLOCK], length=len(GOOD))]
+    assert "closed before the end" in failure(folder)
+    assert host.requests.count(FIRST) == 3
+
+
+@pytest.mark.parametrize("total", ["*", 10**12])
+def test_the_size_limit_counts_the_kept_bytes(host, folder, begun, total):
+    headers = [("Content-Range", f"bytes {begun}-{begun + 249_999}/{total}")]
+    host.script[FIRST] = [reply(bytes(250_000), 206, headers=headers)]
+    assert "more than 300,000 bytes" in failure(folder)
+    assert stored(folder) == {}
 
 
 def fetch_with_the_other(file, folder, barrier):

@@ -127,3 +127,6 @@ def test_imagenet_names_folders_that_do_not_fit(folders, tmp_path):
     put(tmp_path / "val" / "n7" / "0.png", png(GREY))
     with pytest.raises(DataError, match="n7 is a class that"):
         load_task("imagenet", **folders)
+    put(tmp_path / "val" / "ILSVRC2012_val_00000001.JPEG", png(GREY))
+    with pytest.raises(DataError, match=r"validation images.*docs/datasets\.md"):
+        load_task("imagenet", **folders)

@@ -97,13 +97,13 @@ def test_a_split_is_a_partition_that_keeps_the_shares(sizes, share, seed):
 
 
 @pytest.mark.parametrize("compression", ["gz", "xz"])
-def test_cifar_reads_the_batches_in_order(tmp_path, compression):
+@pytest.mark.parametrize("top", ["cifar-10-batches-bin/", ""])
+def test_cifar_reads_the_batches_in_order(tmp_path, compression, top):
     images = pixels(12, 3, 32, 32)
     records = [bytes([n % 10]) + image.tobytes() for n, image in enumerate(images)]
     batches = [*(f"data_batch_{n}" for n in range(1, 6)), "test_batch"]
     members = {
-        f"cifar-10-batches-bin/{batches[n]}.bin": b"".join(records[2 * n : 2 * n + 2])
-        for n in (3, 0, 5, 2, 1, 4)
+        f"{top}{batches[n]}.bin": b"".join(records[2 * n : 2 * n + 2]) for n in (3, 0, 5, 2, 1, 4)
     }
     path = put(tmp_path / f"cifar-10-binary.tar.{compression}", tar(members, compression))
     task = cifar10.load(tmp_path)

@@ -20,6 +20,7 @@ class DatasetFile:
     members: str | None = None  # in a zip or tar, the suffix of the members that count
     other_names: tuple[str, ...] = ()  # of repacked copies
     other_folders: tuple[str, ...] = ()  # in a mirror, besides the dataset's own
+    top_folder: str = ""  # of the members, with its slash, which a flat archive may leave out
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -30,7 +31,8 @@ class DatasetFile:
         if self.members is None:
             return _sha256(read_expanded(path, self.most_bytes))
         members = read_members(path, self.members, self.most_bytes)
-        listing = "".join(f"{_sha256(content)}  {name}\n" for name, content in members.items())
+        top = "" if any("/" in name for name in members) else self.top_folder
+        listing = "".join(f"{_sha256(part)}  {top}{name}\n" for name, part in members.items())
         return _sha256(listing.encode(errors="surrogateescape"))
 
     def fault(self, path: Path) -> str | None:

@@ -1,6 +1,7 @@
 """Put a dataset's files in a folder, checked, from its hosts or from a mirror."""
 
 import errno
+import hashlib
 import os
 import re
 import sys
@@ -14,12 +15,14 @@ from urllib.request import url2pathname
 
 from filelock import FileLock, Timeout
 
-from biasbound.support.atomic import PARTIAL_PREFIX, atomic_path
+from biasbound.support.atomic import PARTIAL_PREFIX
 from biasbound.support.errors import DownloadError, ResourceError, SettingError
 from biasbound.tasks.dataset_file import DatasetFile
-from biasbound.tasks.transfer import TransferError, read_blocks
+from biasbound.tasks.transfer import BLOCK_BYTES, TooLargeError, TransferError, read_blocks
 
 RETRY_WAITS = (1.0, 4.0)  # seconds before each further round of the sources
+# Not PARTIAL_PREFIX, which marks what may be cleared away.
+_INCOMPLETE_PREFIX = ".incomplete-"
 Source = str | Path  # a URL, or a path on this machine
 
 
@@ -30,7 +33,7 @@ def fetch_files(
 
     With a `mirror` (default: $BIASBOUND_MIRROR), a folder or URL that holds <dataset>/<file>, no
     other host is tried. A wrong file in `folder` is never deleted: it is renamed once a right one
-    has arrived.
+    has arrived. A download that was cut off goes on where it stopped.
     """
     root = _mirror_root(mirror or os.environ.get("BIASBOUND_MIRROR"))
     return [_fetch(dataset, file, files, folder, root) for file in files]
@@ -56,6 +59,7 @@ def _fetch(
             if path := right[0] if right else _download(file, sources, folder, causes):
                 for other in wrong.keys() - {path}:
                     _set_aside(other)
+                _remove_leftovers(_INCOMPLETE_PREFIX, file, folder)
                 return path
     except OSError as error:
         is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
@@ -67,6 +71,8 @@ def _fetch(
     lines = [f"could not get {file.name} of the dataset {dataset}:"]
     lines += [f"  {path} is wrong, and was left as it is: {fault}" for path, fault in wrong.items()]
     lines += [f"  {_shown(source)}: {cause}" for source, cause in causes.items()]
+    if any(_incomplete(source, folder / name).exists() for source, name in sources.items()):
+        lines.append("What has arrived is kept, and the next attempt goes on from there.")
     raise DownloadError("\n".join([*lines, *_remedies(file, files, folder, mirror)]))
 
 
@@ -93,38 +99,85 @@ def _exclusive(folder: Path) -> Iterator[None]:
 def _download(
     file: DatasetFile, sources: dict[Source, str], folder: Path, causes: dict[Source, str]
 ) -> Path | None:
-    """Try every source before any is tried again, noting in `causes` why each one failed."""
-    for name in file.names:
-        for leftover in folder.glob(f"{PARTIAL_PREFIX}*-{name}"):  # of a process that was killed
-            leftover.unlink()
-    waiting = dict(sources)
-    for attempt, wait in enumerate((0, *RETRY_WAITS), start=1):
-        time.sleep(wait if waiting else 0)
-        for source, name in list(waiting.items()):
+    """Try every source before any is tried again, noting in `causes` why each one failed.
+
+    An attempt that gets further into the file than any before it does not count as a failure.
+    """
+    _remove_leftovers(PARTIAL_PREFIX, file, folder)
+    paths = {source: folder / name for source, name in sources.items()}
+    furthest = {source: _size(_incomplete(source, path)) for source, path in paths.items()}
+    failures = dict.fromkeys(sources, 0)  # of the sources that are still worth trying
+    for attempt in count(1):
+        for source in list(failures):
             causes.pop(source, None)
             causes[source] = "interrupted"
             try:
-                return _receive(file, source, folder / name)
+                return _receive(file, source, paths[source])
             except TransferError as error:
                 causes[source] = str(error) + (f" (attempt {attempt})" if attempt > 1 else "")
-                if not error.passing:
-                    del waiting[source]
-                elif attempt <= len(RETRY_WAITS):
+                reached = _size(_incomplete(source, paths[source]))
+                failures[source] += reached < furthest[source] + BLOCK_BYTES - 1  # one is repeated
+                furthest[source] = max(furthest[source], reached)
+                if not error.passing or failures[source] > len(RETRY_WAITS):
+                    del failures[source]
+                else:
                     print(f"{_shown(source)}: {causes[source]}; will try again", file=sys.stderr)
+        if not failures:
+            break
+        time.sleep((0, *RETRY_WAITS)[min(failures.values())])
     return None
 
 
 def _receive(file: DatasetFile, source: Source, path: Path) -> Path:
-    with atomic_path(path) as partial:
-        blocks = read_blocks(source, f"Downloading {path.name}", file.most_bytes)
-        with partial.open("wb") as output, closing(blocks):
-            output.writelines(blocks)
-        if fault := file.fault(partial):
-            # A body without an announced length can be cut short unnoticed.
-            raise TransferError(fault, passing=isinstance(source, str))
-        if path.exists():
-            _set_aside(path)
-    return path
+    incomplete = _incomplete(source, path)
+    try:
+        resumed = _extend(incomplete, source, path.name, file.most_bytes)
+    except (TransferError, OSError) as error:
+        # An OSError is our own disk's, where room may be short.
+        if isinstance(error, OSError | TooLargeError) or _size(incomplete) < BLOCK_BYTES:
+            incomplete.unlink(missing_ok=True)
+        raise
+    if fault := file.fault(incomplete):
+        incomplete.unlink()
+        if resumed:  # the host's file may have changed between the parts
+            return _receive(file, source, path)
+        # A body without an announced length can be cut short unnoticed.
+        raise TransferError(fault, passing=isinstance(source, str))
+    if path.exists():
+        _set_aside(path)
+    return incomplete.replace(path)
+
+
+def _extend(incomplete: Path, source: Source, name: str, most_bytes: int) -> bool:
+    """Receive the rest of the file. Returns whether bytes of an earlier attempt were kept."""
+    # The last byte is asked for again, since hosts refuse an empty range.
+    start = max(_size(incomplete) - 1, 0)
+    blocks = read_blocks(source, f"Downloading {name}", most_bytes, start)
+    with incomplete.open("ab") as output, closing(blocks):
+        for offset, block in blocks:
+            if offset < output.tell():
+                output.truncate(start := offset)
+                output.seek(offset)
+            output.write(block)
+            output.flush()
+        os.fsync(output.fileno())
+    return start > 0
+
+
+def _incomplete(source: Source, path: Path) -> Path:
+    """Each source has its own, since two hosts may pack the same data differently."""
+    tag = hashlib.sha256(os.fsencode(_shown(source))).hexdigest()[:12]
+    return path.with_name(f"{_INCOMPLETE_PREFIX}{tag}-{path.name}")
+
+
+def _size(path: Path) -> int:
+    return path.stat().st_size if path.exists() else 0
+
+
+def _remove_leftovers(prefix: str, file: DatasetFile, folder: Path) -> None:
+    for name in file.names:
+        for leftover in folder.glob(f"{prefix}*-{name}"):
+            leftover.unlink()
 
 
 def _set_aside(path: Path) -> None:

@@ -107,10 +107,12 @@ TASKS = {
                 checksums=(
                     "md5:c32a1d4ab5d03f1284b67883e8d87530",
                     "sha256:0faacd263d765c493e43e0c61d04cd15138d734c67d47515069043eb10e2d342",
+                    "sha1:fab780a1e191a7eda0f345501ccd62d20f7ed891",  # MXNet's, which is flat
                 ),
                 content="3c6415ca722ccf154ad7995887f43a874edd09735d3f4a8d2e7642b08a7183e1",
                 members=".bin",
                 other_names=("cifar-10-binary.tar.xz",),
+                top_folder="cifar-10-batches-bin/",
             ),
         ),
         size=Size(50_000, 10_000, 3072),

@@ -25,7 +25,8 @@ def load(folder: Path, *, train: int | None = None, test: int | None = None) -> 
 def _split(path: Path, members: dict[str, bytes], batches: list[str]) -> Split:
     parts = []
     for batch in batches:
-        content = members.pop(f"cifar-10-batches-bin/{batch}.bin", b"")
+        flat = members.pop(f"{batch}.bin", b"")  # as in MXNet's archive
+        content = members.pop(f"cifar-10-batches-bin/{batch}.bin", flat)
         if not content or len(content) % _RECORD_BYTES:
             raise DataError(f"{path} holds no whole {batch}.bin")
         parts.append(np.frombuffer(content, np.uint8).reshape(-1, _RECORD_BYTES))

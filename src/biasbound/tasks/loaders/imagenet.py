@@ -36,6 +36,12 @@ def load(
     train_root, test_root = Path(train_folder).expanduser(), Path(test_folder).expanduser()
     if train_root.resolve() == test_root.resolve():
         raise SettingError(f"train_folder and test_folder are both {train_root}")
+    if any(test_root.glob("ILSVRC2012_val_*")):
+        raise DataError(
+            f"{test_root} holds ImageNet's validation images as they are distributed, without "
+            "their classes. Move each into a folder named after its class, such as n01440764: "
+            "docs/datasets.md shows how, under ImageNet"
+        )
     train_paths, y_train = list_images(train_root)
     test_paths, y_test = list_images(test_root)
     if (unseen := np.setdiff1d(y_test, y_train)).size:
