@@ -230,3 +230,38 @@ bounds:
 
 # Settings of your own rules, which read them as config["custom"]. They are not checked.
 custom: {}
+
+# Models that are trained against their certificate, and then drawn once. See docs/any-model.md.
+# They take `delta` and `choices_exponent` from `bounds`, and run only if that does.
+drawn:
+  enabled: true
+  pretrained: false # true adds the rows of kind backbone, which need biasbound[timm] and a download
+  # Each row has a `kind` of prior, and unless given 1500 `steps` and 16 `draws`.
+  #   edges     fixed filters and a linear head; `regions`, `blur`, `mirror`
+  #   cnn, mlp  every layer is trained from its random start; an mlp has `hidden` widths
+  #   backbone  timm's `backbone` at so many `pixels`, frozen, and a linear head. With `like_classes`,
+  #             the head starts from the backbone's own classes that are like each of the task's
+  rows:
+    - {name: mnist-edges, task: mnist, kind: edges, steps: 2400, draws: 64}
+    - {name: mnist-cnn, task: mnist, kind: cnn}
+    - {name: mnist-mlp, task: mnist, kind: mlp}
+    - {name: fashion-edges, task: fashion-mnist, kind: edges, steps: 2400, draws: 64}
+    - {name: cifar10-edges, task: cifar10, kind: edges, regions: 4, blur: 0.6, mirror: true, steps: 2400, draws: 64}
+    - {name: cifar10-resnet, task: cifar10, kind: backbone, steps: 2400, draws: 64}
+    - name: cifar10-resnet-named
+      task: cifar10
+      kind: backbone
+      steps: 2400
+      draws: 64
+      like_classes: # of ImageNet
+        - [404, 895] # airplane
+        - [436, 468, 511, 609, 627, 656, 661, 751, 817] # automobile
+        - [7-24, 80-100, 127-146] # bird
+        - [281-285] # cat
+        - [351-353] # deer: ImageNet has only antelopes
+        - [151-268] # dog
+        - [30-32] # frog
+        - [339] # horse
+        - [403, 472, 484, 510, 554, 625, 628, 724, 780, 814, 833, 871, 914] # ship
+        - [555, 569, 675, 717, 864, 867] # truck
+  curves: {widths: [100, 500, 1000], steps: 1000} # of both hidden layers, on the samples of `bounds`

@@ -76,3 +76,18 @@ bounds:
     - {bound: 0.29, prior_share: 0.6, network: one hidden GELU layer, source: Biggs and Guedj 2022}
     - {bound: 0.116, prior_share: 0.0, network: compressed CNN, source: Lotfi et al. 2022}
     - {bound: 0.012, prior_share: 0.5, network: drawn from the posterior, source: Viallard et al.}
+
+# The least certificates that we know with no point of the task in the prior, by loader and by the
+# kind of our row that each is set beside. Lotfi et al., "PAC-Bayes compression bounds so tight that
+# they can explain generalization", NeurIPS 2022; Perez-Ortiz et al., "Tighter risk certificates for
+# neural networks", JMLR 2021.
+drawn:
+  mnist:
+    edges: {bound: 0.116, source: "Lotfi et al. 2022, compressed CNN"}
+    cnn: {bound: 0.2165, source: "Perez-Ortiz et al. 2021, stochastic CNN"}
+    mlp: {bound: 0.316, source: "Perez-Ortiz et al. 2021, stochastic MLP"}
+  fashion-mnist:
+    edges: {bound: 0.328, source: "Lotfi et al. 2022, compressed CNN"}
+  cifar10:
+    edges: {bound: 0.582, source: "Lotfi et al. 2022, compressed CNN"}
+    backbone: {bound: 0.351, source: "Lotfi et al. 2022, from ImageNet weights"}

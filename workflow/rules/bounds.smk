@@ -82,10 +82,12 @@ if cfg.runs(cfg.bounds):
         """The tables of certified test errors, the bound curves, and the figures on sparsity."""
         input:
             certified=record_of("certify", task=cfg.bounds.task, each=CERTIFIED),
+            drawn=record_of("drawn_curves", each=DRAWN_CURVES),
         output:
             tables("bounds", "bound_curves", "learning_and_bound", "mean_ratios"),
             tables("bounds", "certificates") if SWEEP.shown["table"] else [],
             tables("bounds", "data_free") if cfg.bounds.data_free else [],
+            tables("bounds", "drawn_curves") if DRAWN_CURVES else [],
             figures("bounds", "bound_curves", "learning_and_bound"),
             figures("bounds", "dimension_ratios", "sensitivity_and_radius"),
         log:

@@ -50,6 +50,8 @@ rule tidy_certificates:
     """Every certified test error, a row each."""
     input:
         certified=record_of("certify", task=cfg.bounds.task, each=CERTIFIED),
+        drawn=record_of("drawn_model", each=DRAWN_JOBS),
+        curves=record_of("drawn_curves", each=DRAWN_CURVES),
     output:
         f"{store.results}/data/certificates.csv",
     log:

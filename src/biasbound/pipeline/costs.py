@@ -4,6 +4,7 @@ import math
 from itertools import pairwise
 
 from biasbound.pipeline.config.bound_sweep import DATA_FREE, BoundSweep, Network
+from biasbound.pipeline.config.drawn import DrawnRow
 from biasbound.pipeline.config.run import Config
 from biasbound.pipeline.plan import Cost
 from biasbound.pipeline.task_sources import expected_size
@@ -19,6 +20,9 @@ _ZOO_OPERATIONS_A_VALUE = 4e4  # of a small CNN, for each input value and epoch
 _ZOO_EPOCHS = 15
 _RARE_MINUTES_A_POINT = 6e-9  # of one epoch, at the default width
 _CONVOLVED_FEATURES = 4608  # of a fitted CNN
+_BACKBONE_OPERATIONS_A_PIXEL = 7e4  # of ResNet-18
+_DRAWN_MINUTES_A_STEP = 1e-3
+_DRAWN_OPERATIONS_A_WEIGHT = 1e4  # in one step
 _BOUND_INPUTS = 784
 _BOUND_PRODUCTS_A_MINUTE = 1e12
 
@@ -113,6 +117,26 @@ def certifying(config: Config, batch: str) -> Cost:
     if batch == DATA_FREE:
         return _data_free(config)
     return _passes(BoundSweep(config.bounds).batches[batch], 10 * max(config.bounds.sizes))
+
+
+def drawn_model(config: Config, row: DrawnRow) -> Cost:
+    size = expected_size(config, row.task)
+    is_backbone = row.kind == "backbone"
+    work = (size.train + size.test) * _BACKBONE_OPERATIONS_A_PIXEL * row.pixels**2 * is_backbone
+    minutes = _core_minutes(work) + row.steps * _DRAWN_MINUTES_A_STEP
+    return Cost(
+        8 if is_backbone else 1, _training_memory(size) + 2 * _megabytes(size), True, minutes
+    )
+
+
+def drawn_curves(config: Config, width: int) -> Cost:
+    steps = 2 * config.drawn.curves.steps
+    work = steps * _DRAWN_OPERATIONS_A_WEIGHT * width * (_BOUND_INPUTS + 2 * width)
+    size = expected_size(config, config.bounds.task)
+    minutes = _core_minutes(work)
+    return Cost(
+        4 if minutes > 2 else 1, _training_memory(size) + 4 * _megabytes(size), True, minutes
+    )
 
 
 def _core_minutes(work: float) -> float:

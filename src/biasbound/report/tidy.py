@@ -16,6 +16,7 @@ from biasbound.report.records.bits import (
     SpaceBits,
 )
 from biasbound.report.records.certificates import Certified, CertifiedNetwork
+from biasbound.report.records.drawn import DrawnModel, DrawnModels
 from biasbound.report.records.losses import DropoutLosses, ModelRuns, Networks
 from biasbound.report.records.space import SpaceLaw
 from biasbound.report.sheet import Sheet
@@ -34,7 +35,9 @@ _CERTIFICATES = (
     *("task", "architecture", "network", "method", "sample_size", "bound", "test_error", "vacuous"),
     *("delta", "recipe", "prior_points", "reach", "widths", *_ORACLE_TERMS, "log_settings"),
     *(f"theorem13_{term}" for term in _THEOREM13_TERMS),
+    "log_ratio",
 )
+_DRAWN_TERMS = ("bound", "vacuous", "test_error", "sample_error", "log_ratio", "complexity")
 
 
 @dataclass(frozen=True)
@@ -66,8 +69,16 @@ def certificates(sheet: Sheet) -> None:
                 # Networks that share a prior and a sample share its hold-out bound.
                 key = record.architecture, row["network"], row["method"], network.size
                 rows[key] = {"task": task, "architecture": record.architecture, **row}
+    drawn: list[_Values] = []
+    for label, single in sheet.records("drawn", DrawnModels).items():
+        own_task, name = label.split("/")
+        drawn += _drawn_rows(own_task, name, single.architecture, single.models[0])
+    for curve in sheet.records("curves", DrawnModels).values():
+        for model in curve.models:
+            name = f"drawn-from-{'pretrained' if model.prior_points else 'random'}"
+            drawn += _drawn_rows(task, name, curve.architecture, model)
     caption = "Every bound on a network's test error, with its terms."
-    sheet.data("certificates", _CERTIFICATES, rows.values(), caption)
+    sheet.data("certificates", _CERTIFICATES, [*rows.values(), *drawn], caption)
 
 
 def _by_task(rows: Iterable[_Values]) -> list[_Values]:
@@ -170,3 +181,21 @@ def _certificate_rows(name: str, network: CertifiedNetwork) -> Iterator[_Values]
     if network.prior_holdout is not None:  # it bounds the prior, so the row is the prior's
         prior = {"network": network.prior, "test_error": network.prior_test_error}
         yield {**shared, **prior, **bounded("holdout", network.prior_holdout)}
+
+
+def _drawn_rows(task: str, name: str, architecture: str, model: DrawnModel) -> Iterator[_Values]:
+    shared: _Values = {"task": task, "architecture": architecture, "delta": model.delta}
+    shared["prior_points"] = model.prior_points
+    terms = {term: getattr(model, term) for term in (*_DRAWN_TERMS, "log_settings")}
+    yield {**shared, "network": name, "method": "drawn", "sample_size": model.points, **terms}
+    if held := model.held_out:
+        yield {
+            **shared,
+            "network": f"{name}-{'prior' if model.prior_points else 'ordinary'}",
+            "method": "single-holdout",
+            "sample_size": held.points,
+            "bound": held.bound,
+            "vacuous": not held.bound < 1,
+            "test_error": held.test_error,
+            "sample_error": held.errors / held.points,
+        }

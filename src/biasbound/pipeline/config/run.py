@@ -19,6 +19,7 @@ from biasbound.pipeline.config.bits import (
 )
 from biasbound.pipeline.config.bound_sweep import BoundSweep
 from biasbound.pipeline.config.bounds import BoundsConfig
+from biasbound.pipeline.config.drawn import DrawnConfig, DrawnRow
 from biasbound.pipeline.config.rare import RareConfig
 from biasbound.pipeline.config.section import Count, Name, Positive, Section, Whole
 from biasbound.pipeline.config.slurm import SlurmConfig
@@ -61,6 +62,7 @@ class Config(Section):
     estimator_error: EstimatorErrorConfig = EstimatorErrorConfig()
     rare: RareConfig = RareConfig()
     bounds: BoundsConfig = BoundsConfig()
+    drawn: DrawnConfig = DrawnConfig()
     custom: dict[str, Any] = Field(default_factory=dict)
 
     @field_validator("run")
@@ -89,6 +91,9 @@ class Config(Section):
             section = getattr(self, key)
             if section.enabled and section.task not in self.tasks:
                 raise ValueError(f"{key}.task: {section.task!r} is not in tasks")
+        for index, row in enumerate(self.drawn.rows):
+            if self.drawn.enabled and row.task not in self.tasks:
+                raise ValueError(f"drawn.rows.{index}.task: {row.task!r} is not in tasks")
         return self
 
     @model_validator(mode="after")
@@ -106,12 +111,16 @@ class Config(Section):
         bounds = self.bounds
         if not self.runs(bounds):
             return self
-        if (files := self.tasks[bounds.task].files) and files.standardise:
-            raise ValueError(
-                f"bounds.task is {bounds.task!r}, whose standardising uses every training point, "
-                "so that a prior would depend on the sample: set its standardise to false"
-            )
-        if (claims := BoundSweep(bounds).claims) > 10**bounds.choices_exponent:
+        certified = {"bounds.task": bounds.task}
+        certified |= {f"the task of drawn's row {row.name}": row.task for row in self.drawn_rows}
+        for key, task in certified.items():
+            if (files := self.tasks[task].files) and files.standardise:
+                raise ValueError(
+                    f"{key} is {task!r}, whose standardising uses every training point, "
+                    "so that a prior would depend on the sample: set its standardise to false"
+                )
+        drawn = len(self.drawn_rows) + 2 * len(self.drawn_widths) * len(bounds.sizes)
+        if (claims := BoundSweep(bounds).claims + drawn) > 10**bounds.choices_exponent:
             raise ValueError(
                 f"bounds.choices_exponent is {bounds.choices_exponent}, but this run makes up to "
                 f"{claims} claims that must hold at once: raise it"
@@ -134,6 +143,19 @@ class Config(Section):
     @property
     def space_columns(self) -> dict[str, SpaceColumn]:
         return {column.name: column for space in self.spaces for column in space.columns()}
+
+    @property
+    def drawn_rows(self) -> list[DrawnRow]:
+        """Those that this run makes."""
+        drawn = self.drawn
+        rows = drawn.rows if drawn.enabled and self.runs(self.bounds) else ()
+        rows = tuple(row for row in rows if drawn.pretrained or row.kind != "backbone")
+        return [row for row in rows if row.task in self.enabled_tasks]
+
+    @property
+    def drawn_widths(self) -> list[int]:
+        is_on = self.drawn.enabled and self.runs(self.bounds)
+        return sorted(set(self.drawn.curves.widths)) if is_on else []
 
     def runs(self, study: EstimatorErrorConfig | RareConfig | BoundsConfig) -> bool:
         """Whether a study of one task is switched on, and that task too."""

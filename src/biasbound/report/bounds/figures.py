@@ -9,13 +9,22 @@ from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, NullForma
 
 from biasbound.report.bounds.networks import Network, grouped, moved_layers
 from biasbound.report.records.certificates import Sensitivity
+from biasbound.report.records.drawn import DrawnModels
 from biasbound.report.sheet import Sheet
 from biasbound.report.style import COLOURS, DASHES, GREY, MARKERS, panels
 
 _CURVE_DASHES = {"sparse": "-", "per-input": "--", "gradient": "-."}
+_DRAWN_BOUND = {"linewidth": 2, "marker": "*", "markersize": 7}
+_DRAWN_ERROR = {"ls": ":", "marker": "*", "markersize": 5}
+_DRAWN_CAPTION = (
+    " Stars are other networks, with every layer trained against the bound and then drawn once. "
+    "Their pretrained prior is an ordinary network."
+)
 
 
-def draw_curves(sheet: Sheet, networks: list[Network]) -> None:
+def draw_curves(sheet: Sheet, networks: list[Network], drawn: Sequence[DrawnModels] = ()) -> None:
+    widths = list(dict.fromkeys([*grouped(networks), *(curve.architecture for curve in drawn)]))
+    colours = {c.architecture: _look(widths.index(c.architecture))["color"] for c in drawn}
     figure, axes = panels(2, height=2.9)
     oracles = [name for name in _CURVE_DASHES if any(name in n.certificates for n in networks)]
     for ax, (title, own) in zip(axes, _by_start(networks), strict=True):
@@ -26,23 +35,33 @@ def draw_curves(sheet: Sheet, networks: list[Network]) -> None:
                 _bound_line(ax, sizes, values, index, _CURVE_DASHES[name])
             errors = [network.test_error for network in curve]
             ax.plot(sizes, errors, ":", color=_look(index)["color"], marker="|")
+        for name, colour in colours.items():
+            models = [m for each in drawn if each.architecture == name for m in each.models]
+            models = [m for m in models if bool(m.prior_points) == bool(own[0].prior_points)]
+            points = [m.points for m in models]
+            ax.plot(points, [m.bound for m in models], color=colour, **_DRAWN_BOUND)
+            ax.plot(points, [m.test_error for m in models], color=colour, **_DRAWN_ERROR)
         ax.axhline(1, color=GREY, linewidth=0.8, zorder=0)
         ax.set(title=title, xlabel="Training points in the sample", xticks=sizes, yscale="log")
         ax.xaxis.set_major_formatter(EngFormatter(sep=""))
         _plain_log_ticks(ax.yaxis)
     axes[0].set_ylabel("Test error, and bounds on it")
-    widths = enumerate(grouped(networks))
-    keys = [_key(f"widths {name}", ls="", **_look(index)) for index, name in widths]
+    keys = [_key(f"widths {name}", ls="", **_look(index)) for index, name in enumerate(widths)]
     keys += [_key("vacuous", ls="", marker="o", mfc="white")]
     keys += [_key(f"bound, {name} oracle", ls=_CURVE_DASHES[name]) for name in oracles]
     keys += [_key("test error", ls=":"), _key("bound of 1", color=GREY, linewidth=0.8)]
+    if drawn:
+        keys += [_key("bound, drawn network", **_DRAWN_BOUND)]
+        keys += [_key("test error, drawn network", **_DRAWN_ERROR)]
     figure.legend(handles=keys, loc="outside lower center", ncols=4)
     sheet.figure(
         "bound_curves",
         figure,
         "Certified test error of 3-layer networks against the size of the sample. The "
         "initialisation is the prior's centre. Hollow points are vacuous: they continue the bound "
-        "above 1 at the best setting that clears half of the sample, if there is one.",
+        "above 1 at the best setting that clears half of the sample, if there is one."
+        + _DRAWN_CAPTION
+        * bool(drawn),
     )
 
 

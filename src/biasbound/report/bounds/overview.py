@@ -1,5 +1,6 @@
 """Every table and figure of the certified test error."""
 
+from biasbound.report.bounds.drawn import curves_table
 from biasbound.report.bounds.figures import (
     draw_curves,
     draw_dimension_ratios,
@@ -8,6 +9,7 @@ from biasbound.report.bounds.figures import (
 )
 from biasbound.report.bounds.networks import Run
 from biasbound.report.bounds.tables import certificate_table, data_free_table, ratio_table
+from biasbound.report.records.drawn import DrawnModels
 from biasbound.report.sheet import Sheet
 
 _TABLES = {
@@ -30,7 +32,10 @@ def draw(sheet: Sheet) -> None:
     if data_free := run.records.get("data-free"):
         sheet.table("data_free", data_free_table(run, list(data_free.networks.values())))
     sheet.table("mean_ratios", ratio_table(networks["curves"]))
-    draw_curves(sheet, networks["curves"])
+    if drawn := list(sheet.records("drawn", DrawnModels).values()):
+        table = curves_table(run.settings.title, drawn, run.settings.choices_exponent)
+        sheet.table("drawn_curves", table)
+    draw_curves(sheet, networks["curves"], drawn)
     draw_dimension_ratios(sheet, networks["curves"])
     draw_sensitivity(sheet, networks["curves"])
     draw_learning(sheet, networks["learning"], run.settings.oracles)

@@ -60,7 +60,7 @@ def _bound_cell(certificate: CertificateRecord | None) -> Cell | None:
     return _with_terms(cell, certificate, _CERTIFICATE_TERMS)
 
 
-def _error_cell(value: float | None) -> Cell | None:
+def error_cell(value: float | None) -> Cell | None:
     return None if value is None else Cell(f"{value:.4f}", value)
 
 
@@ -75,11 +75,11 @@ def _row(network: Network, settings: Settings) -> _NamedRow:
         "Sample": whole(network.size),
         "Units kept": "-".join(map(str, network.widths[1:-1])),
         "Dead units": whole(network.dead_units),
-        "Prior: error on its points": _error_cell(network.prior_own_error),
-        "Prior: test error": _error_cell(before),
+        "Prior: error on its points": error_cell(network.prior_own_error),
+        "Prior: test error": error_cell(before),
         "Prior: hold-out bound": rounded_up(network.prior_holdout),
         "Distance moved": number(network.distance),
-        "Test error": _error_cell(network.test_error),
+        "Test error": error_cell(network.test_error),
         "Test error / prior's": rounded_up(network.test_error / before if before else None),
         **{
             f"Bound: {oracle_title(name)}": _bound_cell(certificates.get(name))
@@ -188,9 +188,9 @@ def _data_free_row(network: CertifiedNetwork) -> _NamedRow:
         "Prior knows": _knowledge(network.filters) if network.filters else None,
         "Trained layer": network.training.layer if network.training else None,
         "Sample": whole(network.size),
-        "Test error": _error_cell(network.test_error),
-        "Error on the sample": _error_cell(best.sample_error),
-        "Empirical loss L": _error_cell(best.empirical_loss),
+        "Test error": error_cell(network.test_error),
+        "Error on the sample": error_cell(best.sample_error),
+        "Empirical loss L": error_cell(best.empirical_loss),
         "KL": number(best.kl),
         "ln N": number(math.log(best.settings)),
         "Complexity c": number(best.complexity),

@@ -1,0 +1,129 @@
+"""The tables of the certificates from `train_certified`."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from biasbound.report.bounds.tables import VACUOUS, error_cell
+from biasbound.report.records.drawn import DrawnModel, DrawnModels
+from biasbound.report.sheet import Sheet
+from biasbound.report.table import Row, Table, exactly, number, rounded_up, whole
+
+_TERMS = ("Sample", "Test error", "Error on the sample", "ln Q/P", "ln N", "Bound")
+_HELD_OUT = ("Hold-out: test error", "Hold-out: bound")
+_MODELS = {
+    "edges": "fixed filters, linear head",
+    "backbone": "frozen backbone, linear head",
+    "cnn": "CNN, all layers trained",
+    "mlp": "MLP, all layers trained",
+}
+_KNOWS = {"edges": "edges and lines", "backbone": "ImageNet", "cnn": "locality", "mlp": "nothing"}
+_FORMULA = (
+    "The bound is klinv(e, c) for the error e on the sample, where c = (ln Q/P + ln(2 N sqrt(m) / "
+    "delta)) / m. Bounds are rounded up."
+)
+
+
+@dataclass(frozen=True)
+class Published:
+    bound: float
+    source: str
+
+
+@dataclass(frozen=True)
+class ShownRow:
+    name: str
+    title: str  # of the task
+    mirror: bool
+    knows_classes: bool
+    published: Published | None
+
+
+@dataclass(frozen=True)
+class Settings:
+    rows: list[ShownRow]
+    choices_exponent: int
+
+
+def draw(sheet: Sheet) -> None:
+    settings, labelled = sheet.settings_as(Settings), sheet.records("row", DrawnModels)
+    records = {label.partition("/")[2]: record for label, record in labelled.items()}
+    rows: list[Row] = []
+    for shown in settings.rows:
+        kind, (model,) = records[shown.name].architecture, records[shown.name].models
+        knows = [_KNOWS[kind], *["mirror symmetry"] * shown.mirror]
+        knows += ["the classes' names"] * shown.knows_classes
+        quoted = shown.published
+        described: Row = [shown.name, shown.title, _MODELS[kind], "; ".join(knows)]
+        published: Row = [exactly(quoted.bound), quoted.source] if quoted else [None, None]
+        rows.append([*described, whole(model.trained_parameters), *_cells(model), *published])
+    notes = [
+        "Each model is one deterministic classifier, trained on the sample that certifies it. No "
+        "prior saw any point of its task.",
+        *_notes(records.values(), settings.choices_exponent),
+        "Hold-out: the same prior, trained in the ordinary way on 90% of the sample, and the exact "
+        "binomial bound from the other 10%. Each holds on its own, with no choices counted.",
+        "The form of the priors was developed on MNIST's training set, which N does not count, and "
+        "on the test sets of MNIST, Fashion-MNIST and CIFAR-10. No bound uses a test set, but "
+        "those test errors may be slightly low.",
+    ]
+    if any(shown.published for shown in settings.rows):
+        notes.append(
+            "Published bounds are quoted, and are for other architectures. Fixed filters know more "
+            "of images than the random CNNs of Lotfi et al. do, and their prior from ImageNet does "
+            "not know the classes' names. Those of Perez-Ortiz et al. are for a random classifier."
+        )
+    columns = ("Name", "Task", "Model", "Prior knows", "Trained weights", *_TERMS, *_HELD_OUT)
+    caption = "Certified test error of models that were trained against their bound."
+    table = Table(
+        caption,
+        (*columns, "Published bound", "Source"),
+        rows,
+        notes,
+        keys=("Name", "Task", "Sample"),
+        compared=("Test error", "Bound"),
+    )
+    sheet.table("drawn_certificates", table)
+
+
+def curves_table(title: str, curves: Iterable[DrawnModels], choices_exponent: int) -> Table:
+    curves = list(curves)
+    keys = ("Hidden widths", "Prior's points")
+    rows: list[Row] = [
+        [curve.architecture, whole(model.prior_points), *_cells(model)]
+        for start in range(2)
+        for curve in curves
+        for model in [curve.models[start]]
+    ]
+    notes = [
+        *_notes(curves, choices_exponent),
+        "Hold-out: of the pretrained prior itself, on the same sample, with no choices counted. "
+        "The method was developed on MNIST's training set, which N does not count.",
+    ]
+    caption = f"The bound curves on {title} of drawn networks, with every layer trained."
+    columns = (*keys, *_TERMS, *_HELD_OUT)
+    return Table(caption, columns, rows, notes, (*keys, "Sample"), ("Test error", "Bound"))
+
+
+def _cells(model: DrawnModel) -> Row:
+    held = model.held_out
+    return [
+        whole(model.points),
+        error_cell(model.test_error),
+        error_cell(model.sample_error),
+        number(model.log_ratio),
+        number(model.log_settings),
+        rounded_up(model.bound, mark=VACUOUS if model.vacuous else ""),
+        error_cell(held.test_error if held else None),
+        rounded_up(held.bound if held else None),
+    ]
+
+
+def _notes(records: Iterable[DrawnModels], choices_exponent: int) -> list[str]:
+    records = list(records)
+    models = [model for record in records for model in record.models]
+    return [
+        f"All values under Bound hold at once with probability {1 - models[0].delta:g}: N counts "
+        f"1e{choices_exponent} choices, the prior's scales and the draws. {_FORMULA}",
+        *[f"{VACUOUS} No better than guessing."] * any(model.vacuous for model in models),
+        *dict.fromkeys(note for record in records for note in record.notes),
+    ]

@@ -1,0 +1,114 @@
+"""The drawn models' jobs and reports, on small images."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file
+from scipy import stats
+from torch import nn
+
+import biasbound as bb
+from biasbound.certificates.drawn import priors
+from biasbound.pipeline.config.run import parse_config
+from biasbound.pipeline.stages import drawn
+from biasbound.report.records.drawn import DrawnModels
+from biasbound.support.errors import SettingError
+from biasbound.support.records import RECORD, read_typed
+from tests.pipeline.stages.in_process import Run, planned
+
+pytestmark = pytest.mark.filterwarnings("ignore:The bound is no better")
+SHORT = {"task": "mnist", "steps": 25, "draws": 2}
+CONFIG = {
+    "tasks": {"mnist": {"loader": "mnist", "target": 0.01}},
+    "bounds": {"prior_points": [100], "sizes": [300], "choices_exponent": 3},
+    "drawn": {
+        "pretrained": True,
+        "rows": [
+            {"name": "a", "kind": "edges", "regions": 2, **SHORT},
+            {"name": "b", "kind": "cnn", **SHORT, "steps": 2},
+            {"name": "c", "kind": "backbone", "like_classes": [["0-1"], [2]], **SHORT},
+        ],
+        "curves": {"widths": [4], "steps": 25, "draws": 1},
+    },
+}
+
+
+class Backbone(nn.Flatten):
+    """Stands in for a pretrained model: two stages, the first of which has a classifier."""
+
+    def __init__(self, *_, **__):
+        super().__init__()
+        stages = [{"num_chs": 21}, {"num_chs": 100}]
+        classifier = SimpleNamespace(weight=torch.eye(3, 100))
+        self.model = SimpleNamespace(feature_info=stages, get_classifier=lambda: classifier)
+
+
+@pytest.fixture(scope="module")
+def task():
+    """Faint stripes, which run down or across."""
+    rng = np.random.default_rng(0)
+    y, stripes = rng.integers(2, size=500), np.tile(np.arange(11) % 4 // 2, (11, 1))
+    x = (np.stack([stripes, stripes.T])[y] + rng.random((500, 11, 11)))[:, None] / 2
+    return bb.Task(x[:400], y[:400], x[400:], y[400:])
+
+
+@pytest.fixture(scope="module")
+def run(task, tmp_path_factory):
+    root = tmp_path_factory.mktemp("drawn")
+    return Run(planned(root, CONFIG), root, task)
+
+
+def test_the_tables_bound_can_be_rechecked_from_the_stored_files(run, task, monkeypatch):
+    monkeypatch.setattr(drawn, "Backbone", Backbone)
+    edges, cnn, backbone = run.rows("tabulate_drawn", "drawn_certificates")
+    folder, prior = run.folder(run.job("drawn_model", "a")), priors.linear_head(64, 2)
+    prior.load_state_dict(load_file(folder / "prior.safetensors"))
+    x = priors.EdgeFeatures(regions=2)(torch.tensor(task.x_train).float())
+    _, certificate = bb.recheck(folder, prior, x, task.y_train)
+    assert float(edges["Bound"]) == pytest.approx(certificate.bound)
+    assert (certificate.choices, certificate.vacuous) == (1000, False)
+    held = read_typed(folder / RECORD, DrawnModels).models[0].held_out
+    exact = stats.binomtest(held.errors, 40, alternative="less").proportion_ci(0.95).high
+    assert float(edges["Hold-out: bound"]) == pytest.approx(exact)
+    assert [row["Published bound"] for row in (edges, cnn, backbone)] == ["0.116", "0.2165", ""]
+    assert backbone["Prior knows"] == "ImageNet; the classes' names"
+
+
+def test_a_curves_prior_sees_none_of_its_sample(run, monkeypatch):
+    seen = {}
+
+    def watched(name):
+        function = getattr(drawn, name)
+
+        def call(prior, x, *more, **options):
+            seen[name] = {tuple(row) for row in x.tolist()}
+            return function(prior, x, *more, **options)
+
+        monkeypatch.setattr(drawn, name, call)
+
+    watched("train_ordinarily")
+    watched("train_certified")
+    random, pretrained = read_typed(
+        run.folder(run.job("drawn_curves")) / RECORD, DrawnModels
+    ).models
+    assert [len(rows) for rows in seen.values()] == [100, 300]
+    assert not set.intersection(*seen.values())
+    assert (random.prior_points, pretrained.prior_points) == (0, 100)
+    assert pretrained.held_out.points == 300
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ({"task": "absent"}, "drawn.rows.0.task: 'absent' is not in tasks"),
+        ({"mirror": True}, "mirror belongs to the kind edges"),
+        ({"task": "own"}, "row a is 'own', whose standardising"),
+    ],
+)
+def test_a_bad_row_is_named(row, message):
+    own = {"files": {"train": "own.csv", "standardise": True}, "target": 0.1}
+    rows = [{"name": "a", "kind": "mlp", "task": "mnist"} | row]
+    with pytest.raises(SettingError, match=message):
+        parse_config({"tasks": CONFIG["tasks"] | {"own": own}, "drawn": {"rows": rows}})
