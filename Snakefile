@@ -1,4 +1,6 @@
-# The rules are the whole DAG. docs/extending.md says how to read them, and how to add one.
+# The rules are the whole graph of jobs. An input `record_of("RULE")` or `folder_of("RULE")` is that
+# rule's job for the same task. A job reruns when its `settings`, its `stage`'s code or an input
+# changes. docs/extending.md says more, and how to add a rule.
 from snakemake.utils import min_version
 
 from biasbound.pipeline import costs, task_sources

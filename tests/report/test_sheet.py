@@ -2,6 +2,7 @@ import pytest
 
 from biasbound.report.records.sheet import SheetRecord
 from biasbound.report.sheet import draw_report
+from biasbound.report.style import panels
 from biasbound.report.table import Table
 from biasbound.support.errors import ArtifactError, SettingError
 from biasbound.support.records import RECORD, read_typed
@@ -18,6 +19,14 @@ def test_a_declared_figure_with_nothing_to_draw_gets_a_placeholder(tmp_path):
     _, figure = read_typed(tmp_path / RECORD, SheetRecord).items
     assert (figure.kind, figure.name) == ("figure", "figure")
     assert "nothing to draw" in figure.caption
+
+
+def test_a_mistyped_figure_gets_none(tmp_path):
+    def plot(sheet):
+        sheet.figure("plot", panels()[0], "")
+
+    with pytest.raises(ArtifactError, match=r"drew plot\.pdf, but its rule declares plto\.pdf"):
+        draw_report(plot, tmp_path, {}, {}, ["plto.pdf"])
 
 
 def test_a_declared_table_must_be_drawn_even_if_an_old_one_is_there(tmp_path):

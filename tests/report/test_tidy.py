@@ -23,7 +23,7 @@ ROOT = Path(__file__).parents[2]
 
 def drawn(report, folder, inputs):
     file = f"{report.__name__}.csv"
-    draw_report(report, folder, {"seed": 7, "task": "mnist"}, inputs, [file])
+    draw_report(report, folder, {"seed": 7, "task": "mnist", "label": "Cut"}, inputs, [file])
     return pd.read_csv(folder / file)
 
 
@@ -42,7 +42,8 @@ def test_a_file_without_rows_has_the_columns_that_the_manual_lists(report, tmp_p
     frame = drawn(report, tmp_path, {})
     manual = (ROOT / "docs/results.md").read_text().split(f"### {report.__name__}.csv")[1]
     assert len(frame) == 0 < len(frame.columns)
-    for column in frame.columns:
+    assert frame.columns[-1] == "label"
+    for column in frame.columns[:-1]:
         assert f"{column.removeprefix('theorem13')}`" in manual.split("###")[0]
 
 
@@ -60,8 +61,8 @@ def test_every_hypothesis_has_a_row(tmp_path):
         "space/a/exact": SpaceLaw({"law": "kernel"}, 7),
     }
     drawn(tidy.losses, tmp_path, stored(tmp_path, records))
-    assert (tmp_path / "losses.csv").read_text().splitlines() == [
-        "task,space,seed,loss,error,index,source",
+    assert (tmp_path / "losses.csv").read_text().split(",Cut\n") == [
+        "task,space,seed,loss,error,index,source,label\n"
         "a,network,7,0.3333333333333333,0.25,0,network",
         "a,network,7,1.3333333333333333,0.25,1,network",
         "a,network,7,,,2,network",
@@ -71,6 +72,7 @@ def test_every_hypothesis_has_a_row(tmp_path):
         "a,'=cmd,7,inf,,1,spaces",
         "a,sorted,7,0.25,,,spaces",
         "b,network,7,0.5,,0,network",
+        "",
     ]
 
 

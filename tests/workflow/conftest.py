@@ -1,11 +1,9 @@
 import json
 import os
-import re
 
 import pytest
 from filelock import FileLock
 
-from tests.workflow.commands import ROOT
 from tests.workflow.project import OWN_FILES, Project
 
 OWN_RULES = """
@@ -21,10 +19,7 @@ rule joined:
 
 def add_own_rules(project):
     """The worked example of the docs, and a rule on two results."""
-    page = (ROOT / "docs/extending.md").read_text()
-    for code, path in re.findall(r"```python\n(# (workflow/\S+)\n.*?)```", page, re.DOTALL):
-        (project / path).parent.mkdir(exist_ok=True)
-        (project / path).write_text(code)
+    project.copy_from_the_docs("workflow/rules/mine.smk", "workflow/scripts/bits_by_count.py")
     project.append("Snakefile", OWN_RULES)
 
 

@@ -88,6 +88,13 @@ class Project:
     def __truediv__(self, path):
         return self.root / path
 
+    def copy_from_the_docs(self, *paths):
+        """Each is a block of code whose first line names it."""
+        page = (ROOT / "docs/extending.md").read_text()
+        for path in paths:
+            (self / path).parent.mkdir(exist_ok=True)
+            (self / path).write_text(re.search(f"(# {path}\n.*?)```", page, re.DOTALL)[1])
+
     def append(self, path, text):
         with (self / path).open("a") as file:
             file.write(text)

@@ -96,3 +96,5 @@ def test_the_whole_reference_needs_no_costly_job(tmp_path):
     assert "rule draw_bounds:" in output
     assert "rule networks:" not in output
     assert "rule fetch:" not in output
+    forced = ("-n", "--forcerun", "networks", *REFERENCE, "--config", "from_reference=true")
+    assert "cannot be forced" in commands.snakemake(tmp_path, *forced, succeeds=False)

@@ -206,7 +206,8 @@ def test_a_users_model_follows_all_that_it_loads(project):
     assert "zoo" not in project.pending()
     for name in (*helpers, "width.json"):
         project.replace(name, "0", "1")
-        assert f"zoo: a change in {name.removesuffix('.py')}" in project.snakemake("--dry-run")
+        output = project.snakemake("--dry-run")
+        assert f"zoo: a change in {name.removesuffix('.py')}" in output
         project.replace(name, "1", "0")
 
     # Python takes its cached bytecode for good if the source has the same size and time.

@@ -3,6 +3,11 @@
 TASKS = [task for task in cfg.rows if task in cfg.enabled_tasks]
 WITH_DESCENT = [task for task in TASKS if cfg.tasks[task].descent and cfg.descent.enabled]
 WITH_DROPOUT = [task for task in TASKS if cfg.tasks[task].dropout]
+WITH_MODELS = [
+    task
+    for task in TASKS
+    if cfg.tasks[task].models or (cfg.tasks[task].loader and task in store.published["table2"])
+]
 NETWORK_RECIPE = ("width", "depth", "epochs", "batch_size", "learning_rate")
 
 

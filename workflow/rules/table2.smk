@@ -1,6 +1,3 @@
-WITH_MODELS = [task for task in TASKS if cfg.tasks[task].models or task in quoted("table2")]
-
-
 rule zoo:
     """Train one model on a task, several times, and keep its test losses."""
     input:

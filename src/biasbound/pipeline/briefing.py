@@ -11,7 +11,7 @@ from biasbound.pipeline.orders import Orders
 from biasbound.pipeline.plan import Job
 
 _DETAIL = ("job_info", "job_started", "job_finished", "progress")
-_STOPPED = "It ended abruptly, as when memory, disk space or time runs out."
+_STOPPED = "It ended abruptly: it was interrupted, or ran out of memory, disk space or time."
 
 
 def outlook(orders: Orders, due: Sequence[Job], total: int) -> str:

@@ -5,7 +5,7 @@ import sys
 import sysconfig
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
@@ -21,7 +21,7 @@ from biasbound.pipeline.fingerprint import (
     find_source,
     is_unchanged,
 )
-from biasbound.pipeline.layout import DATA, LOGS, RESULTS
+from biasbound.pipeline.layout import find
 from biasbound.support.errors import ArtifactError, BiasboundError
 
 _STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib"))
@@ -32,7 +32,7 @@ def changed_since(loaded: Mapping[str, str], root: Path) -> list[str]:
 
     def is_same(name: str) -> bool:
         try:
-            return content_digest(root / name) == loaded[name]
+            return content_digest(find(name, root)) == loaded[name]
         except (OSError, BiasboundError):
             return False
 
@@ -41,15 +41,18 @@ def changed_since(loaded: Mapping[str, str], root: Path) -> list[str]:
 
 @contextmanager
 def watching(
-    planned: Mapping[str, ModuleDigests], root: Path, note: Callable[[str, str], None]
+    planned: Mapping[str, ModuleDigests],
+    root: Path,
+    covered: Sequence[Path],
+    note: Callable[[str, str], None],
 ) -> Iterator[None]:
     """Stop if a planned module has changed: at once, and again when it is imported.
 
     Any other module that is no library's goes to `note`, with its digest. So does each file of the
-    project that is read once the user's own code has been loaded. An edit to a module that is
-    already loaded cannot reach the result, so it costs no work.
+    project, outside `covered`, that is read once the user's own code has been loaded. An edit to a
+    module that is already loaded cannot reach the result, so it costs no work.
     """
-    watcher = _Watcher(planned, root, note)
+    watcher = _Watcher(planned, root, covered, note)
     for name, digests in planned.items():
         if not is_unchanged(name, digests) or _came_from_old_bytecode(name):
             raise _changed(name)
@@ -85,9 +88,14 @@ def _changed(module: str) -> ArtifactError:
 
 class _Watcher:
     def __init__(
-        self, planned: Mapping[str, ModuleDigests], root: Path, note: Callable[[str, str], None]
+        self,
+        planned: Mapping[str, ModuleDigests],
+        root: Path,
+        covered: Sequence[Path],
+        note: Callable[[str, str], None],
     ) -> None:
         self._planned, self._root, self._note = planned, root, note
+        self._covered = {Path(__file__).parents[1], *(path.absolute() for path in covered)}
         self._started = time.time()
         self._seen: set[Path] = set()
         self._watches_files = False
@@ -126,8 +134,7 @@ class _Watcher:
     def _add(self, path: Path, content: bytes | None) -> None:
         was_paused, self.is_paused = self.is_paused, True
         try:
-            name = path.relative_to(self._root) if path.is_relative_to(self._root) else path
-            self._note(name.as_posix(), content_digest(path, content))
+            self._note(self._name(path).as_posix(), content_digest(path, content))
         finally:
             self.is_paused = was_paused
 
@@ -135,20 +142,23 @@ class _Watcher:
         if not LIBRARY_FOLDERS.isdisjoint(path.parts) or path.is_relative_to(_STANDARD_LIBRARY):
             return False
         # torch writes modules of its own there, and deletes them.
-        is_scratch = path.is_relative_to(tempfile.gettempdir()) and not self._is_in_project(path)
+        is_scratch = path.is_relative_to(tempfile.gettempdir()) and not self._within_project(path)
         return not (is_scratch and path.stat().st_mtime >= self._started - 1)
 
-    def _is_in_project(self, path: Path) -> bool:
-        return path.is_relative_to(self._root) or path.is_relative_to(Path.cwd())
+    def _within_project(self, path: Path) -> list[Path]:
+        return [
+            path.relative_to(top) for top in (Path.cwd(), self._root) if path.is_relative_to(top)
+        ]
+
+    def _name(self, path: Path) -> Path:
+        """Relative where that finds it again, so that a copy of the folder checks its own file."""
+        names = self._within_project(path)
+        return next((name for name in names if find(name, self._root).absolute() == path), path)
 
     def _is_project_file(self, path: Path) -> bool:
-        """Not the workflow's own, which keys and receipts cover, nor a cache or a library's."""
-        written = (Path.cwd() / folder for folder in (DATA, RESULTS, LOGS))
-        if any(map(path.is_relative_to, (*written, Path(__file__).parents[1]))):
+        """Not one that a key or a receipt covers, nor a cache or a library's."""
+        names = self._within_project(path)
+        if not names or not self._covered.isdisjoint((path, *path.parents)):
             return False
-        inside = [top for top in (self._root, Path.cwd()) if path.is_relative_to(top)]
-        if not inside or any(
-            part.startswith((".", "__pycache__")) for part in path.relative_to(inside[0]).parts
-        ):
-            return False
-        return path.is_file() and self._is_users(path)
+        is_hidden = any(part.startswith((".", "__pycache__")) for part in names[0].parts)
+        return not is_hidden and path.is_file() and self._is_users(path)

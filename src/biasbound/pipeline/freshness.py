@@ -10,6 +10,7 @@ from biasbound.pipeline.plan import KEY_LENGTH, Job, Plan
 from biasbound.pipeline.receipts import Receipt, intact_receipt, read_receipt
 
 _MOST_NAMED = 3
+_LONGEST_SHOWN = 50
 _ABSENT = object()
 
 
@@ -86,8 +87,7 @@ def why(plan: Plan, job: Job, due: Collection[Job]) -> str:
     )
     if settings := differences(nearest):
         return _some(settings)
-    modules = {name: digests.syntax for name, digests in job.modules.items()}
-    edited = sorted({name for name, _ in modules.items() ^ nearest.modules.items()})
+    edited = job.code_changed_since(nearest)
     if followed:
         return f"after {_some(followed)}"
     if nearest.recipe == job.recipe and edited:
@@ -103,8 +103,9 @@ def _differences(key: str, old: Any, new: Any) -> Iterator[str]:
             inner = f"{key}.{name}".lstrip(".")
             yield from _differences(inner, old.get(name, _ABSENT), new.get(name, _ABSENT))
     elif old != new:
-        before, after = ("unset" if value is _ABSENT else f"{value!r:.40}" for value in (old, new))
-        yield f"{key} was {before} and is {after}"
+        before, after = ("unset" if value is _ABSENT else repr(value) for value in (old, new))
+        is_short = max(len(before), len(after)) <= _LONGEST_SHOWN
+        yield f"{key} was {before} and is {after}" if is_short else f"a change in {key}"
 
 
 def _some(names: list[str]) -> str:

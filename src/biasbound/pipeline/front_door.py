@@ -338,6 +338,11 @@ class Store:
         for job in self.orders.plan.jobs:
             is_named = job.rule in named or (job.kind == "report" and "draw" in named)
             is_named = is_named or not dag.forcefiles.isdisjoint(map(str, job.outputs))
+            if is_named and job.kind == "stand-in" and not self._workflow.dag_settings.forceall:
+                raise SettingError(
+                    f"the reference's record stands in for {job.title}, so it cannot be forced: "
+                    "leave out from_reference"
+                )
             if job.kind != "stand-in" and (is_named or {*job.inputs.values()} & {*forced}):
                 forced.append(job.folder)
         return forced

@@ -55,6 +55,13 @@ class Job:
         """The folder of the whole piece of work, which holds those of its parts."""
         return self.folder.parent if self.part and self.kind == "artifact" else self.folder
 
+    def code_changed_since(self, receipt: Receipt) -> list[str]:
+        """The modules that differ from the receipt's, and the stage if that is another."""
+        modules = {name: digests.syntax for name, digests in self.modules.items()}
+        changed = sorted({name for name, _ in modules.items() ^ receipt.modules.items()})
+        is_other = receipt.stage not in (None, self.stage)
+        return [f"the stage ({receipt.stage} to {self.stage})"] * is_other + changed
+
     @property
     def title(self) -> str:
         return self.rule if self.kind == "report" else f"{self.rule} {self.name}"

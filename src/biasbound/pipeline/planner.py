@@ -35,7 +35,13 @@ class _Node:
 
 class _Planner:
     def __init__(self, rules: Iterable[Rule], config: Config, root: Path) -> None:
-        self._rules = {rule.name: rule for rule in rules}
+        self._rules: dict[str, Rule] = {}
+        for rule in rules:
+            if (first := self._rules.setdefault(rule.name, rule)) is not rule:
+                raise SettingError(
+                    f"the rules {first.given_name} and {rule.given_name} both make artifacts in "
+                    f"{rule.name}/: put each rule's own name in its output"
+                )
         self._config, self._kept = config, KeptKeys(root)
         self._stand_ins = StandIns(find(REFERENCE, root)) if config.from_reference else None
         self._own: dict[tuple[Rule, Wanted], _Node] = {}
@@ -75,7 +81,7 @@ class _Planner:
             if (source := self._rules.get(entry.rule)) is None:
                 raise SettingError(
                     f"the input {name!r} of the rule {rule.given_name} names {entry.rule!r}, "
-                    "which is no rule with params.stage"
+                    "but no rule with params.stage has that name as the folder of its output"
                 )
             for label, wanted in entry.wanted(name, job).items():
                 wants[label] = source, wanted, entry.reads_files
@@ -117,9 +123,9 @@ class _Planner:
         return _Node(stand_in, {}, node.uses_own_data, True, outdated)
 
     def _node(self, rule: Rule, wanted: Wanted, inputs: Mapping[str, _Node]) -> _Node:
-        # As JSON gives them back, which is how a job and a receipt see them.
-        settings = json.loads(json.dumps(rule.param("settings", wanted, {})))
-        files = tuple(map(Path, rule.param("files", wanted, ())))
+        settings = _as_stored(rule, rule.param("settings", wanted, {}))
+        named = rule.param("files", wanted, ())
+        files = tuple(map(Path, [named] if isinstance(named, str | Path) else named))
         node = _Node(
             Job(rule.kind, rule.name, wanted.name, Path(), (), "", ""),
             inputs,
@@ -192,6 +198,17 @@ class _Planner:
                 f"The code behind {', '.join(sorted(node.outdated))} has changed since."
             )
         return " ".join(filter(None, sentences))
+
+
+def _as_stored(rule: Rule, settings: Any) -> dict[str, Any]:
+    """As JSON gives them back, which is how a job and a receipt see them."""
+    try:
+        return json.loads(json.dumps(dict(settings)))
+    except (TypeError, ValueError) as error:
+        raise SettingError(
+            f"the settings of the rule {rule.given_name} must be a mapping of numbers, text, lists "
+            f"and mappings: {error}"
+        ) from None
 
 
 def _findable(code: Mapping[str, str]) -> tuple[str, ...]:

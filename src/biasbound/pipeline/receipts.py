@@ -43,6 +43,7 @@ class Receipt:
     modules: dict[str, str]
     provenance: Provenance
     loaded: dict[str, str] = field(default_factory=dict)
+    stage: str | None = None
     adopted: list[dict[str, Any]] | None = None
 
     @property

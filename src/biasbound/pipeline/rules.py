@@ -1,5 +1,6 @@
 """What a rule says of its jobs, apart from Snakemake's own objects."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,6 +12,8 @@ from biasbound.pipeline.plan import STAMP, Kind
 from biasbound.support.errors import SettingError
 
 EVERY_REPORT = "*"
+_PARAMS = ("stage", "settings", "code", "files", "cost")
+_ARTIFACT = re.compile(r"data/{area}/\w+/{name}-{key}(/{part})?/" + re.escape(STAMP))
 
 
 class Wanted(SimpleNamespace):
@@ -55,19 +58,28 @@ class Rule:
     log: str | None
     params: Mapping[str, Any]
 
+    def __post_init__(self) -> None:
+        if unknown := [name for name in self.params if name not in _PARAMS]:
+            raise SettingError(
+                f"the rule {self.given_name} has params.{unknown[0]}, which its stage would never "
+                f"see; choose from {', '.join(_PARAMS)}"
+            )
+
     @property
     def kind(self) -> Kind:
         path = Path(self.outputs[0] if self.outputs else "")
         if path.is_relative_to(DATASETS):
             return "dataset"
-        if path.name == STAMP and path.parts[:2] == ("data", "{area}"):
+        if len(self.outputs) == 1 and _ARTIFACT.fullmatch(self.outputs[0]):
             return "artifact"
         folders = {Path(output).parent for output in self.outputs}
-        if len(path.parts) == 4 and path.is_relative_to(RESULTS) and len(folders) == 1:
+        is_in_a_folder = len(path.parts) == 4 and path.is_relative_to(RESULTS) and len(folders) == 1
+        if is_in_a_folder and "{" not in "".join(self.outputs):
             return "report"
         raise SettingError(
             f"the rule {self.given_name} has params.stage, so its output must be "
-            f"data/{{area}}/RULE/{{name}}-{{key}}/{STAMP}, or files in one folder of results/RUN/"
+            f"data/{{area}}/RULE/{{name}}-{{key}}/{STAMP}, or files in one folder of "
+            "results/RUN/, with no wildcard"
         )
 
     @property

@@ -6,6 +6,7 @@ import shutil
 import socket
 import sys
 import time
+from collections import ChainMap
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -52,11 +53,14 @@ def run_job(output: Path, threads: int, memory_mb: int) -> None:
     sys.path[:0] = [str(Path.cwd()), str(plan.root)]  # for users' modules
     forced = job.folder in orders.forced
     with sole_writer(job.folder):
-        inputs = {label: _digest(upstream) for label, upstream in plan.inputs(job).items()}
+        sources = {label: _receipt(upstream) for label, upstream in plan.inputs(job).items()}
+        inputs = {label: source.digest for label, source in sources.items()}
         # An input that was rebuilt with the same content is no reason to work again.
         receipt = None if forced else current_receipt(plan, job, inputs)
         if receipt is None:
-            attempt = Attempt(job.key, inputs)
+            # What the inputs loaded is noted too, since they may be deleted to save space.
+            made_here = (sources[k] for k, up in plan.inputs(job).items() if not up.receipt)
+            attempt = Attempt(job.key, inputs, dict(ChainMap(*(s.loaded for s in made_here))))
             context, attempt = _begin(orders, job, attempt, threads, memory_mb)
             receipt = _work(orders, job, context, attempt)
             if job.kind == "report":
@@ -95,12 +99,12 @@ def write_stamp(folder: Path, receipt: Receipt) -> None:
     (folder / STAMP).write_text(receipt.digest + "\n")
 
 
-def _digest(upstream: Job) -> str:
+def _receipt(upstream: Job) -> Receipt:
     if (receipt := upstream.receipt or read_receipt(upstream.folder)) is None:
         raise ArtifactError(
             f"the input {upstream.folder} has no receipt: run snakemake again to rebuild it"
         )
-    return receipt.digest
+    return receipt
 
 
 def _begin(
@@ -146,7 +150,8 @@ def _work(orders: Orders, job: Job, context: JobContext, attempt: Attempt) -> Re
             attempt.loaded[file] = digest
             write_record(context.folder / _ATTEMPT, "attempt", attempt)
 
-    with _device(context.device, orders), watching(job.modules, orders.plan.root, note):
+    covered = [*job.inputs.values(), *job.files, context.folder, *context.other_parts]
+    with _device(context.device, orders), watching(job.modules, orders.plan.root, covered, note):
         started = time.monotonic()
         call_stage(job, context)
         seconds = time.monotonic() - started
@@ -166,6 +171,7 @@ def _work(orders: Orders, job: Job, context: JobContext, attempt: Attempt) -> Re
         modules={name: digests.syntax for name, digests in job.modules.items()},
         provenance=provenance(orders.commit, seconds, context.threads),
         loaded=attempt.loaded,
+        stage=job.stage,
     )
 
 

@@ -71,6 +71,7 @@ class Sheet(RecordReader):
         self, name: str, columns: Sequence[str], rows: Iterable[Mapping[str, Any]], caption: str
     ) -> None:
         """A CSV file of raw numbers. A column that a row lacks is empty there."""
+        columns, rows = [*columns, "label"], ({**row, "label": self.label} for row in rows)
         write_text(self._path(name, ".csv"), as_tidy_csv(columns, rows))
         self.items.append(DataItem(name=name, caption=caption, columns=list(columns)))
 
@@ -103,6 +104,13 @@ def draw_report(
         if absent := [file.name for file in missing if file.suffix not in _FIGURE_SUFFIXES]:
             raise ArtifactError(
                 f"the report in {folder} did not write {', '.join(absent)}, which its rule declares"
+            )
+        figures = {file for file in sheet.files if file.endswith(_FIGURE_SUFFIXES)}
+        undeclared = figures - {Path(file).name for file in expected}
+        if missing and undeclared:
+            raise ArtifactError(
+                f"the report in {folder} drew {min(undeclared)}, but its rule declares "
+                f"{missing[0].name}"
             )
         for name in dict.fromkeys(file.stem for file in missing):
             sheet.figure(name, _placeholder(), _NOTHING_TO_DRAW)

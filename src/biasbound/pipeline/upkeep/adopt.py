@@ -106,7 +106,7 @@ def _take_over(
     changed: list[str] = []
     for old, receipt in parts.items():
         folder = job.home / old.relative_to(old_home)
-        changed = sorted({name for name, _ in modules.items() ^ receipt.modules.items()})
+        changed = job.code_changed_since(receipt)
         present = intact_receipt(folder, job.key)
         if present and present.inputs == receipt.inputs:
             continue
@@ -122,7 +122,10 @@ def _take_over(
             "date": now(),
         }
         history = [*(receipt.adopted or ()), adoption]
-        write_receipt(workplace, replace(receipt, key=job.key, modules=modules, adopted=history))
+        write_receipt(
+            workplace,
+            replace(receipt, key=job.key, modules=modules, stage=job.stage, adopted=history),
+        )
         put_in_place(workplace, folder)
     return changed
 
