@@ -98,7 +98,7 @@ def fashion() -> None:
 
 def speed() -> None:
     """One accuracy, from the mean and the covariance, after 2,000 training points."""
-    for name, accuracy in (("mnist", 0.99), ("cifar10", 0.9)):
+    for name, accuracy in (("cifar10", 0.9), ("mnist", 0.95)):
         for points in (1000, 10_000):
             task = bb.load_task(name, train=2000, test=points)
             law = bb.FittedSpace("mlp").loss_law(task)

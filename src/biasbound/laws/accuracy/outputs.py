@@ -21,8 +21,8 @@ from biasbound.support.progress import progress
 from biasbound.support.solvers import memory_budget, solver_context
 
 REPEATS = 16
-_PARTICLE_RANGE = 32, 256
-_VALUES_IN_A_REPEAT = 1.28e7  # points x classes x particles, which sets the default particles
+_PARTICLE_RANGE = 64, 256
+_VALUES_IN_A_REPEAT = 1.28e6  # points x classes x particles, which sets the default particles
 _BATCH_BYTES = 2**29
 _BATCH_WIDTH = 16_384  # classes x particles: wider arrays fall out of the cache
 _WIDE_SPREAD = 6.0  # bits
@@ -69,7 +69,7 @@ def accuracy_bits(
         labels: (n,), the column of each point's true class, from 0.
         accuracy: From 0 to 1. At most floor(n (1 - accuracy)) points may be wrong.
         seed: Of the simulation.
-        particles: In each repeat. By default 256, and fewer where n k is above 50,000.
+        particles: In each repeat. By default 256 up to n k = 5,000, falling to 64 at 20,000.
         repeats: Independent runs, whose spread gives the standard error.
         memory: A budget in bytes on the device; by default, what is free.
         device: For the matrix products: "cpu", "cuda" or, by default, CUDA where there is one.
