@@ -9,6 +9,7 @@ import pytest
 from PIL import Image, ImageOps
 
 from biasbound.support.errors import BiasboundError, DataError, ResourceError
+from biasbound.tasks.files import limits
 from biasbound.tasks.files.load import load_files
 from biasbound.tasks.files.sources import source_files
 from tests.tasks.synthetic import deep_png, png, put
@@ -56,6 +57,12 @@ def test_splits_and_sizes(tmp_path):
         load_files(tmp_path / "train", image_size=10**6)
     with pytest.raises(DataError, match="splits, not classes"):
         load_files(tmp_path)
+
+
+def test_a_huge_image_is_refused_before_it_is_decoded(read, monkeypatch):
+    monkeypatch.setattr(limits, "total_memory", lambda: 10**9)
+    with pytest.raises(ResourceError, match=r"the image .*1\.png would take"):
+        read(b"P5 9000 9000 255 ", image_size=2)
 
 
 def test_differing_sizes_need_a_size(read):

@@ -11,6 +11,7 @@ from PIL import Image, ImageFile
 
 from biasbound.support.advice import option
 from biasbound.support.errors import DataError
+from biasbound.tasks.files.limits import check_memory
 from biasbound.tasks.files.points import BACKGROUNDS
 from biasbound.tasks.image_folder import (
     channels_first,
@@ -63,6 +64,7 @@ def read_pixels(
 ) -> np.ndarray:
     """Upright, with channels first: bytes, or float32 for a deeper image."""
     with opened_image(path) as stored:
+        check_memory(16 * stored.width * stored.height, f"the image {path}")
         has_deep_colour, is_sixteen = _has_deep_colour(stored), has_sixteen_bit_grey(stored)
         changes.update(_header_changes(stored, "turned upright by their EXIF orientation"))
         image = upright(stored)
