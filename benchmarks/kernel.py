@@ -81,7 +81,8 @@ class Bench:
         name = "{method} {precision}, bandwidth {bandwidth:g}".format(**law.details)
         name += f", {task.n_train}/{task.n_test}"
         self.row(name, law.mean, seconds + more, f"{bits:,.3f} {error:>8}")
-        keys = ("jitter", "threshold", "largest_block", "product", "alpha_residual", "a_residual")
+        keys = ["jitter", "threshold", "largest_block", "product", "test_block"]
+        keys += ["alpha_residual", "a_residual"]
         print("   ", {key: law.details[key] for key in (*keys, "repair") if law.details.get(key)})
         return law, seconds + more
 
@@ -112,6 +113,7 @@ def subsets(bench: Bench) -> None:
 def descent(bench: Bench) -> None:
     settings: dict[str, Any] = dict(zip(DESCENT_KEYS, DESCENT[bench.options.task], strict=True))
     settings["epochs"] = bench.options.epochs or settings["epochs"]
+    settings["memory"] = bench.options.gigabytes and 1e9 * bench.options.gigabytes
     bench.solve(DescentSolver(**settings, device=bench.device), bench.task(test=1000))
 
 

@@ -1,6 +1,7 @@
 """What each costly job asks of the machine. These are estimates, and enter no key."""
 
 import math
+from functools import partial
 from itertools import pairwise
 
 from biasbound.pipeline.config.bound_sweep import DATA_FREE, BoundSweep, Network
@@ -8,7 +9,7 @@ from biasbound.pipeline.config.drawn import DrawnRow
 from biasbound.pipeline.config.run import Config
 from biasbound.pipeline.plan import Cost
 from biasbound.pipeline.task_sources import expected_size
-from biasbound.spaces.kernel.cost import descent_memory, exact_memory, operations
+from biasbound.spaces.kernel.cost import descent_block, descent_memory, exact_memory, operations
 from biasbound.tasks.registry import Size
 
 _LIBRARIES_MB = 1200
@@ -45,9 +46,15 @@ def descent(config: Config, task: str) -> Cost:
         config.tasks[task].descent,
     )
     assert schedule
-    needs = [descent_memory(*size, _OUTPUTS, cached=cached) for cached in (True, False)]
-    work = schedule.epochs * size.train**2 * (4 * size.test + 2 * size.features)
-    return _kernel_cost(size, needs, work)
+    laws = len({*schedule.snapshots, schedule.epochs})
+    memory = partial(descent_memory, *size, _OUTPUTS, batch_size=schedule.batch_size, laws=laws)
+    # A CPU takes the test points in blocks where that keeps the job within an ordinary machine.
+    ordinary = 1e6 * (14_000 - _training_memory(size)) / 1.05
+    budget = max(ordinary, memory(block=min(size.test, 1000)))
+    block = None if memory() <= budget else descent_block(size.test, budget, memory)
+    blocks = math.ceil(size.test / (block or size.test))
+    work = schedule.epochs * size.train**2 * (4 * size.test + 2 * blocks * size.features)
+    return _kernel_cost(size, [memory(cached=True), memory(block=block)], work)
 
 
 def sampling_a_law(hypotheses: int) -> Cost:

@@ -1,10 +1,15 @@
+from functools import partial
+from itertools import count
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
 from sklearn.metrics.pairwise import rbf_kernel
 
 from biasbound.laws.kernel_law import KernelLaw
-from biasbound.spaces.kernel.cost import descent_memory
+from biasbound.spaces.kernel import descent, descent_state
+from biasbound.spaces.kernel.cost import descent_block, descent_memory
 from biasbound.spaces.kernel.descent import DescentSolver
 from biasbound.spaces.kernel.descent_state import DescentState
 from biasbound.support.errors import ArtifactError, ConvergenceError, ResourceError, SettingError
@@ -100,8 +105,136 @@ def test_groups_give_what_the_cache_gives(smooth_task, assert_same_law, device):
     cached = DescentSolver(**settings, device=device).loss_law(task)
     assert (cached.details["cached"], grouped.details["cached"]) == (True, False)
     assert_same_law(grouped, cached)
+
+
+def within(block, laws=2, cached=False, n_test=12, **settings):
+    """A solver for a smooth task, with just the memory for blocks of this size."""
+    settings = QUICK | {"precision": "float64", "checkpoint_seconds": 0} | settings
+    sizes = {"batch_size": 16, "precision": settings["precision"]}
+    memory = descent_memory(60, n_test, 5, 2, **sizes, cached=cached, block=block, laws=laws)
+    return DescentSolver(**settings, memory=memory, device="cpu")
+
+
+@pytest.fixture
+def assert_same_laws(assert_same_law):
+    def check(laws, expected, tolerance=1e-10):
+        assert laws.keys() == expected.keys()
+        for epoch, law in laws.items():
+            assert_same_law(law, expected[epoch], tolerance)
+            for key in ("epoch", "alpha_residual", "a_residual", "repair"):
+                assert law.details[key] == pytest.approx(
+                    expected[epoch].details[key], 100 * tolerance
+                )
+
+    return check
+
+
+@pytest.mark.parametrize(
+    ("block", "settings", "tolerance"),
+    [
+        (3, {}, 1e-10),
+        (6, {"optimizer": "sgd", "noise": 0.1}, 1e-10),
+        (4, {"precision": "float32"}, 1e-5),
+        (10, {"cached": True, "n_test": 30}, 1e-10),
+    ],
+)
+def test_blocks_give_what_all_points_at_once_give(
+    smooth_task, assert_same_laws, block, settings, tolerance, monkeypatch
+):
+    monkeypatch.setattr(descent_state, "_TILE", 5 if block == 6 else 32)
+    monkeypatch.setattr(descent, "_NARROWEST_CACHED", 10)
+    task, solver = smooth_task(60, settings.get("n_test", 12)), within(block, **settings)
+    laws = solver.loss_laws(task, [2, 6])
+    assert (laws[6].details["test_block"], laws[6].details["cached"]) == (block, block == 10)
+    solver.memory = None
+    whole = solver.loss_laws(task, [2, 6])
+    assert "test_block" not in whole[6].details
+    assert_same_laws(laws, whole, tolerance)
+
+
+def test_too_little_memory_for_one_test_point_is_refused(smooth_task):
+    solver = within(1, laws=1)
+    solver.memory -= 1
     with pytest.raises(ResourceError, match=r"needs [\d.]+ kB"):
-        DescentSolver(**settings, memory=memory - 1, device=device).loss_law(task)
+        solver.loss_law(smooth_task())
+
+
+@pytest.mark.parametrize("sizes", [(60_000, 10_000, 784, 10), (50_000, 10_000, 3072, 10)])
+def test_the_papers_sizes_take_two_blocks_in_eleven_gigabytes(sizes):
+    memory = partial(descent_memory, *sizes, laws=4)
+    assert descent_block(10_000, 11e9, memory) == 5000
+
+
+def stop_after(epochs, monkeypatch):
+    """Interrupts the run once, after so many epochs of any blocks. Counts the epochs begun."""
+    run_epoch, calls = DescentState.run_epoch, count()
+
+    def counted(state, order):
+        if next(calls) == epochs:
+            raise KeyboardInterrupt
+        return run_epoch(state, order)
+
+    monkeypatch.setattr(DescentState, "run_epoch", counted)
+    return calls
+
+
+@pytest.mark.parametrize(
+    ("before", "done", "after", "left"),
+    [
+        (4, 6, 4, 12),
+        (4, 9, 4, 9),
+        (2, 3, None, 9),
+        (6, 9, 4, 9),  # 4 of the second block's 6 points go on, and 2 start again
+        (None, 3, 4, 15),
+    ],
+)
+def test_blocks_resume_with_any_memory(
+    smooth_task, assert_same_laws, tmp_path, monkeypatch, before, done, after, left
+):
+    task, path = smooth_task(), tmp_path / "descent.npz"
+    expected = within(before).loss_laws(task, [2, 6])
+    calls = stop_after(done, monkeypatch)
+    with pytest.raises(KeyboardInterrupt):
+        within(before).loss_laws(task, [2, 6], path)
+    resumed = within(after).loss_laws(task, [2, 6], path)
+    assert next(calls) == done + 1 + left
+    assert_same_laws(resumed, expected)
+    if before == after:
+        assert resumed[6].to_record() == expected[6].to_record()
+
+
+def test_finished_blocks_serve_only_the_epochs_that_were_asked_for(smooth_task, tmp_path):
+    task, path = smooth_task(), tmp_path / "descent.npz"
+    laws = within(4).loss_laws(task, [2, 4], path)
+    assert within(4, laws=1).loss_laws(task, [2], path)[2].mean == laws[2].mean
+    with pytest.raises(
+        ArtifactError, match="test point 8 and epoch 4 and holds no law for epoch 6"
+    ):
+        within(4).loss_law(task, path)
+
+
+def dyadic_task():
+    """Its bytes, which a checkpoint is tied to, are the same on every machine."""
+    x = (np.arange(72 * 5).reshape(72, 5) ** 2 % 73 - 36) / 16
+    return Task(x[:60], x[:60, :2] / 2, x[60:], x[60:, :2] / 2, "regression")
+
+
+@pytest.mark.parametrize(("block", "left"), [(None, 3), (6, 9)])
+def test_a_checkpoint_of_the_first_release_resumes(
+    assert_same_laws, tmp_path, monkeypatch, block, left
+):
+    path = tmp_path / "descent.npz"
+    path.write_bytes(Path(__file__).with_name("descent_epoch_3.npz").read_bytes())
+    expected = within(None).loss_laws(dyadic_task(), [2, 6])
+    calls = stop_after(None, monkeypatch)
+    assert_same_laws(within(block).loss_laws(dyadic_task(), [2, 6], path), expected)
+    assert next(calls) == left
+
+
+def test_divergence_is_found_in_blocks(smooth_task):
+    solver = within(4, laws=1, bandwidth=3.0, optimizer="sgd", a_rate=10.0)
+    with pytest.raises(ConvergenceError, match="Lower a_rate"):
+        solver.loss_law(smooth_task())
 
 
 def test_laws_on_the_way_equal_shorter_runs_and_seeds_matter(smooth_task):
@@ -127,19 +260,11 @@ def test_interrupted_run_resumes_to_the_same_laws(smooth_task, tmp_path, monkeyp
     task, path = smooth_task(), tmp_path / "descent.npz"
     solver = DescentSolver(**QUICK, checkpoint_seconds=0, device=device)
     expected = solver.loss_laws(task, [2, 6])
-    run_epoch, calls = DescentState.run_epoch, []
-
-    def stop_at_the_fourth(state, order):
-        calls.append(1)
-        if len(calls) == 4:
-            raise KeyboardInterrupt
-        return run_epoch(state, order)
-
-    monkeypatch.setattr(DescentState, "run_epoch", stop_at_the_fourth)
+    calls = stop_after(3, monkeypatch)
     with pytest.raises(KeyboardInterrupt):
         solver.loss_laws(task, [2, 6], path)
     resumed = solver.loss_laws(task, [2, 6], path)
-    assert len(calls) == 4 + 3
+    assert next(calls) == 4 + 3
     for epoch, law in expected.items():
         assert resumed[epoch].to_record() == law.to_record()
 

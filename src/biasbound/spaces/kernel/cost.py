@@ -1,6 +1,8 @@
 """Memory and work of the solvers, from sizes alone. Needs neither torch nor NumPy."""
 
-from collections.abc import Sequence
+import math
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
 
 BYTES = {"float32": 4, "float64": 8}
 PACKED_BLOCK = 256  # the screened solver packs small components into blocks of up to this size
@@ -44,6 +46,8 @@ def descent_memory(
     batch_size: int = 128,
     precision: str = "float32",
     cached: bool = False,
+    block: int | None = None,
+    laws: int = 1,
 ) -> int:
     """Peak bytes of `DescentSolver` on its device.
 
@@ -52,13 +56,27 @@ def descent_memory(
         precision: "float32" or "float64".
         batch_size: Training points in a step.
         cached: Whether the whole kernel matrix is kept.
+        block: Test points in a block, when it runs in blocks: 1 for the least that it needs.
+        laws: How many epochs' laws are asked for. Between blocks, each holds a matrix.
     """
     # Weights, targets, gradients, and Adam's two moments.
-    state = 5 * n_train * (n_test + outputs)
+    state = 5 * n_train * ((block or n_test) + outputs)
     rows = n_train * (2 * min(batch_size, n_train) + (n_train if cached else 0))
     tiles = 6 * min(n_train + n_test, 2048) ** 2
-    wide = (n_train + n_test + min(n_train, 4096)) * features + 5 * n_test**2 + tiles
-    return BYTES[precision] * (state + rows) + 8 * wide
+    points = 8 * ((n_train + n_test + min(n_train, 4096)) * features + tiles)
+    steps = BYTES[precision] * (state + rows)
+    if block is None:
+        return points + steps + 8 * 5 * n_test**2
+    steps += 8 * (min(n_train, 2048) + n_test) * (block + outputs)  # to predict, in float64
+    held = 8 * laws * (n_test + 2) * (n_test + outputs)
+    # The laws are made when the last block's weights are gone.
+    return points + held + max(steps, 8 * 4 * n_test**2)
+
+
+def descent_block(n_test: int, budget: float, memory: Callable[..., int]) -> int:
+    """Test points in each of the fewest even blocks that fit, given `memory(block=...)`; or 0."""
+    most = bisect_right(range(1, n_test + 1), budget, key=lambda block: memory(block=block))
+    return most and math.ceil(n_test / math.ceil(n_test / most))
 
 
 def blocks_memory(sizes: Sizes, features: int, outputs: int, precision: str, gpu: bool) -> int:

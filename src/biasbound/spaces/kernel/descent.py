@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import hashlib
-import json
 import math
-import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,23 +13,24 @@ import torch
 from torch import Tensor
 
 from biasbound.laws.kernel_law import KernelLaw
-from biasbound.spaces.kernel.cost import BYTES, descent_memory
+from biasbound.spaces.kernel.cost import BYTES, descent_block, descent_memory
+from biasbound.spaces.kernel.descent_checkpoint import Checkpoint, Position
 from biasbound.spaces.kernel.descent_law import descent_law
-from biasbound.spaces.kernel.descent_state import DescentState, TrainingKernel
-from biasbound.spaces.kernel.gram import Gram, scaled_points
+from biasbound.spaces.kernel.descent_state import DescentState, TrainingKernel, mean_losses
+from biasbound.spaces.kernel.gram import Gram, scaled_points, spans
 from biasbound.spaces.kernel.kernels import KERNELS
 from biasbound.spaces.kernel.runtime import checked_task, usable_precision
 from biasbound.support.checks import one_of, positive_number, whole_number
 from biasbound.support.devices import describe_bytes, resolve_device
-from biasbound.support.errors import ArtifactError, ConvergenceError, ResourceError, SettingError
+from biasbound.support.errors import ConvergenceError, ResourceError, SettingError
 from biasbound.support.progress import progress
-from biasbound.support.records import read_arrays, write_arrays
 from biasbound.support.solvers import memory_budget, solver_context
 from biasbound.support.torch_state import flushed_subnormals
 from biasbound.tasks.task import Task
 
 # An epoch's loss this many times that of zero weights (at most 1, for A) counts as divergence.
 _DIVERGED = 1e4
+_NARROWEST_CACHED = 512  # test points in a block; with fewer, fetching rows outweighs the products
 
 
 class DescentSolver:
@@ -51,7 +50,8 @@ class DescentSolver:
             in the paper's text.
         seed: Fixes the order of the batches.
         precision: "float32" or "float64".
-        memory: A budget in bytes. The kernel matrix is cached if it fits.
+        memory: A budget in bytes. A CPU takes the test points in blocks if they do not fit at
+            once. The kernel matrix is cached if it fits too.
         checkpoint_seconds: A checkpoint is written after an epoch once this long has passed.
         device: "cpu", "cuda" or "cuda:N". By default, CUDA if there is one.
     """
@@ -114,48 +114,82 @@ class DescentSolver:
         if not wanted or wanted[-1] > self.epochs:
             raise SettingError(f"ask for one or more epochs from 1 to {self.epochs}, not {wanted}")
         precision = usable_precision(self.precision, checked_task(task), self.noise)
-        cached = self._cache_fits(task)
-        points, targets = scaled_points(task, self.bandwidth), task.targets_train
-        saved = None
+        block, cached = self._layout(task, len(wanted))
+        points, position, saved = scaled_points(task, self.bandwidth), Position(), None
         if checkpoint is not None:
-            saved = Checkpoint(
-                Path(checkpoint), self._settings(), points, targets, task.targets_test
-            )
+            every = self.checkpoint_seconds
+            saved = Checkpoint(Path(checkpoint), every, self._settings(), points, task)
+            position = saved.restore(wanted)
+        if block is None and (position.gathered or 0 < len(position.block) < task.n_test):
+            block = task.n_test  # begun in blocks, with less memory
+            if self.device.type != "cpu":
+                raise SettingError(f"{checkpoint} was begun in blocks, so only a CPU can resume it")
+        details = self._settings() | {"method": "descent", "n_train": task.n_train, "jitter": 0.0}
+        details |= {"device": self.device.type, "cached": cached}
+        details |= {"test_block": block} if block else {}
+        pending = [epoch for epoch in wanted if epoch not in position.laws]
         with solver_context(self.device), flushed_subnormals():
             gram, dtype = Gram.of(points, self.kernel, self.device), getattr(torch, precision)
-            kernel = TrainingKernel(gram, task.n_train, self.noise, self.group_size, dtype, cached)
-            rates = self.alpha_rate, self.a_rate
-            state = DescentState(kernel, targets, self.batch_size, rates, self.optimizer)
-            laws = self._descend(state, task, wanted, saved)
-        return {epoch: laws[epoch] for epoch in wanted}
+
+            def make_law(epoch: int, errors: Tensor, predicted: Callable[[], Tensor]) -> None:
+                now, at_zero = mean_losses(errors, task.outputs, task.n_train)
+                self._check(now, task, epoch)
+                reached = details | {"epoch": epoch} | _relative_residuals(now, at_zero)
+                position.laws[epoch] = descent_law(gram, predicted(), task.targets_test, reached)
+
+            def at_once(epoch: int, state: DescentState) -> None:
+                make_law(epoch, state.squared_errors(), state.predictions)
+
+            if pending:
+                kernel = TrainingKernel(
+                    gram, task.n_train, self.noise, self.group_size, dtype, cached
+                )
+                report = position.gather if block else at_once
+                self._descend(kernel, task, block or task.n_test, pending, position, saved, report)
+                del kernel
+            for epoch in sorted(position.gathered):
+                gathered = position.gathered.pop(epoch)
+                make_law(epoch, gathered[:2], partial(gathered[2:].to, self.device))
+        return {epoch: position.laws[epoch] for epoch in wanted}
 
     def _descend(
-        self, state: DescentState, task: Task, wanted: list[int], saved: Checkpoint | None
-    ) -> dict[int, KernelLaw]:
-        done, laws = saved.restore(state.tensors, wanted) if saved else (0, {})
-        limits = [_DIVERGED * float(np.square(task.targets_train).mean()), _DIVERGED]
-        details = self._settings() | {"method": "descent", "n_train": task.n_train, "jitter": 0.0}
-        details |= {"device": self.device.type, "cached": state.kernel.cache is not None}
-        last_saved = time.monotonic()
-        with progress("Kernel space (gradient descent)", wanted[-1] - done) as advance:
-            for epoch in range(done, wanted[-1] + 1):
-                if epoch > done:
-                    # Each epoch has its own stream, so a resumed run needs no generator state.
-                    order = np.random.default_rng([self.seed, epoch]).permutation(task.n_train)
-                    self._check(state.run_epoch(order), limits, epoch)
-                    advance(1)
-                if epoch in wanted and epoch not in laws:
-                    now, at_zero = state.full_losses()
-                    self._check(now, limits, epoch)
-                    reached = {"epoch": epoch} | _relative_residuals(now, at_zero)
-                    laws[epoch] = descent_law(state, task.targets_test, details | reached)
-                overdue = time.monotonic() - last_saved >= self.checkpoint_seconds
-                if saved and overdue and epoch > done:
-                    saved.save(epoch, state.tensors, laws)
-                    last_saved = time.monotonic()
-        return laws
+        self,
+        kernel: TrainingKernel,
+        task: Task,
+        block: int,
+        wanted: list[int],
+        position: Position,
+        saved: Checkpoint | None,
+        report: Callable[[int, DescentState], None],
+    ) -> None:
+        """Take each block from `position` on through the epochs, and `report` the wanted ones."""
+        # Of a saved block that no longer fits, the first points go on and the rest start again.
+        first = position.block[:block] or range(block)
+        later = range(first.stop, task.n_test)
+        blocks = [first, *(later[part] for part in spans(len(later), block))]
+        label = f"gradient descent in {len(blocks)} blocks" if later else "gradient descent"
+        rates = self.alpha_rate, self.a_rate
+        steps = task.targets_train, self.batch_size, rates, self.optimizer
+        total = len(blocks) * wanted[-1] - position.epoch
+        with progress(f"Kernel space ({label})", total) as advance:
+            for points in blocks:
+                state, done = DescentState(kernel, *steps, points, position.arrays), position.epoch
+                for epoch in range(done, wanted[-1] + 1):
+                    position.epoch = epoch
+                    if epoch > done:
+                        # Each epoch has its own stream, so a resumed run needs no generator state.
+                        order = np.random.default_rng([self.seed, epoch]).permutation(task.n_train)
+                        self._check(state.run_epoch(order), task, epoch)
+                        advance(1)
+                    if epoch in wanted:
+                        report(epoch, state)
+                    if saved and epoch > done:
+                        saved.save_if_due(position, state)
+                position.epoch = 0
+                del state  # before the next is made
 
-    def _check(self, losses: list[float], limits: list[float], epoch: int) -> None:
+    def _check(self, losses: list[float], task: Task, epoch: int) -> None:
+        limits = _DIVERGED * float(np.square(task.targets_train).mean()), _DIVERGED
         names = ("alpha", "alpha_rate"), ("A", "a_rate")
         for (name, setting), loss, limit in zip(names, losses, limits, strict=True):
             if not math.isfinite(loss) or loss > limit:
@@ -164,66 +198,38 @@ class DescentSolver:
                     f"{loss:.3g}. Lower {setting} from {getattr(self, setting):g}"
                 )
 
-    def _cache_fits(self, task: Task) -> bool:
-        sizes = task.n_train, task.n_test, task.features, task.outputs
-        least, most = (
-            descent_memory(*sizes, batch_size=self.batch_size, precision=self.precision, cached=c)
-            for c in (False, True)
+    def _layout(self, task: Task, laws: int) -> tuple[int | None, bool]:
+        """The test points in a block, or None for all at once; and whether to cache the kernel."""
+        memory = partial(
+            descent_memory,
+            *(task.n_train, task.n_test, task.features, task.outputs),
+            batch_size=self.batch_size,
+            precision=self.precision,
+            laws=laws,
         )
         budget = memory_budget(self.memory, self.device)
-        if least > budget:
-            raise ResourceError(
-                f"gradient descent on {task.n_train:,} training and {task.n_test:,} test points "
-                f"needs {describe_bytes(least)}, and {describe_bytes(budget)} may be used on the "
-                f"{self.device.type} device. Allow more memory or use fewer test points"
-            )
-        return most <= budget
+        if memory() <= budget:
+            return None, memory(cached=True) <= budget
+        least, remedy = memory(), "Allow more memory, or use fewer test points"
+        if self.device.type == "cpu":
+            block = descent_block(task.n_test, budget, partial(memory, cached=True))
+            if block >= _NARROWEST_CACHED:
+                return block, True
+            if block := descent_block(task.n_test, budget, memory):
+                return block, False
+            least = min(least, memory(block=1))
+        else:
+            remedy += " or the CPU, which takes them in blocks"
+        raise ResourceError(
+            f"gradient descent on {task.n_train:,} training and {task.n_test:,} test points "
+            f"needs {describe_bytes(least)}, and {describe_bytes(budget)} may be used on the "
+            f"{self.device.type} device. {remedy}"
+        )
 
     def _settings(self) -> dict[str, Any]:
         """All that decides the steps, beyond rounding."""
         names = ("kernel", "bandwidth", "noise", "batch_size", "alpha_rate", "a_rate", "optimizer")
         return {name: getattr(self, name) for name in (*names, "seed", "precision")}
-
-
-class Checkpoint:
-    """The saved state: plain arrays, tied to the data and settings that made them."""
-
-    def __init__(self, path: Path, settings: Mapping[str, Any], *data: np.ndarray) -> None:
-        self.path = path
-        digest = hashlib.sha256(json.dumps([settings, [a.shape for a in data]]).encode())
-        for array in data:
-            digest.update(np.ascontiguousarray(array).data)
-        self.fingerprint = digest.hexdigest()
-
-    def save(self, epoch: int, tensors: Mapping[str, Tensor], laws: dict[int, KernelLaw]) -> None:
-        records = [law.to_record() for law in laws.values()]
-        header = json.dumps({"fingerprint": self.fingerprint, "epoch": epoch, "laws": records})
-        arrays = {name: tensor.cpu().numpy() for name, tensor in tensors.items()}
-        write_arrays(self.path, arrays | {"header": np.frombuffer(header.encode(), np.uint8)})
-
-    def restore(
-        self, tensors: Mapping[str, Tensor], wanted: list[int]
-    ) -> tuple[int, dict[int, KernelLaw]]:
-        """Fill `tensors`; return the epochs done and the laws made so far."""
-        if not self.path.exists():
-            return 0, {}
-        arrays = read_arrays(self.path)
-        try:
-            header = json.loads(arrays["header"].tobytes())
-            if header["fingerprint"] != self.fingerprint:
-                raise self._unusable("was made with other data or settings")
-            epoch = int(header["epoch"])
-            laws = {law.details["epoch"]: law for law in map(KernelLaw.from_record, header["laws"])}
-            for name, tensor in tensors.items():
-                tensor.copy_(torch.from_numpy(arrays[name]).reshape(tensor.shape))
-        except (KeyError, TypeError, RuntimeError, json.JSONDecodeError, UnicodeError) as error:
-            raise self._unusable(f"is not a checkpoint of gradient descent ({error})") from None
-        if passed := [early for early in wanted if early < epoch and early not in laws]:
-            raise self._unusable(f"is at epoch {epoch} and holds no law for epoch {passed[0]}")
-        return epoch, laws
-
-    def _unusable(self, reason: str) -> ArtifactError:
-        return ArtifactError(f"{self.path} {reason}. Remove it or choose another checkpoint path")
 
 
 def _relative_residuals(now: list[float], at_zero: list[float]) -> dict[str, float]:

@@ -4,32 +4,29 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from biasbound.laws.kernel_law import KernelLaw
 from biasbound.spaces.kernel.cautions import nearly_identity
-from biasbound.spaces.kernel.descent_state import DescentState
-from biasbound.spaces.kernel.gram import spans
+from biasbound.spaces.kernel.gram import Gram
 from biasbound.spaces.kernel.spectrum import Spectrum
 
-_TILE = 2048
 _ROUNDING = 1e-14
 _NOTABLE_RESIDUAL, _NOTABLE_REPAIR = 1e-2, 1e-4
 
 
 def descent_law(
-    state: DescentState, test_targets: np.ndarray, details: dict[str, Any]
+    gram: Gram, predicted: Tensor, test_targets: np.ndarray, details: dict[str, Any]
 ) -> KernelLaw:
     """The mean K(X*, X) alpha and the covariance K(X*, X*) - K(X*, X) A, repaired.
 
     Short of convergence that matrix is neither symmetric nor positive. Its symmetric part, with
     negative eigenvalues set to zero, is the nearest covariance in the Frobenius norm.
+    `predicted` is K(X*, X) [alpha, A]; it is freed early unless the caller holds it.
     """
-    gram, size = state.kernel.gram, state.kernel.size
-    of_alpha, of_a = state.parts
-    test = slice(size, len(gram))
-    predicted = gram.x.new_zeros((len(test_targets), len(state.weights)))
-    for rows in spans(size, _TILE):
-        predicted.addmm_(state.goals[rows, of_a].T.double(), state.weights[:, rows].T.double())
+    n_test, outputs = test_targets.shape
+    of_alpha, of_a = slice(outputs), slice(outputs, None)
+    test = slice(len(gram) - n_test, len(gram))
     raw = gram(test, test).sub_(predicted[:, of_a])
     misses = torch.from_numpy(test_targets).to(predicted) - predicted[:, of_alpha]
     del predicted
@@ -49,7 +46,7 @@ def descent_law(
     squared = spectrum.to_eigenbasis(misses).square().sum(dim=1).cpu().numpy()
     details["warnings"] = _cautions(details, squared[values < 0].sum() / test_targets.size)
     details["warnings"] += nearly_identity(gram, details["bandwidth"], float(values.mean()))
-    return KernelLaw(values.clip(min=0), squared, test_targets.shape[1], details)
+    return KernelLaw(values.clip(min=0), squared, outputs, details)
 
 
 def _cautions(details: dict[str, Any], floor: float) -> list[str]:

@@ -50,11 +50,28 @@ class TrainingKernel:
         return whole
 
 
+def tensor_shapes(width: int, n_train: int, optimizer: str) -> dict[str, tuple[int, ...]]:
+    """Of a state with `width` columns of alpha and A in all."""
+    matrix = width, n_train
+    moments = {"first": matrix, "second": matrix, "alpha_steps": (), "a_steps": ()}
+    return {"weights": matrix, **(moments if optimizer == "adam" else {})}
+
+
+def mean_losses(errors: Tensor, outputs: int, n_train: int) -> tuple[list[float], list[float]]:
+    """From all columns' `squared_errors`, the losses of alpha and of A: now, and at the start."""
+    means = torch.stack([errors[:, :outputs].mean(dim=1), errors[:, outputs:].mean(dim=1)], dim=1)
+    now, at_zero = (means / n_train).tolist()
+    return now, at_zero
+
+
 class DescentState:
     """Minimises |K alpha - Y|^2 and |K A - K(X, X*)|^2 by mini-batches, from zero.
 
     A batch x has the gradients 2 K(X, x) (K(x, X) alpha - y) and 2 K(X, x) (K(x, X) A - K(x, X*)).
     SGD uses them as they stand. Adam uses those of the mean over the batch and the columns.
+
+    No column's steps depend on another's, so a state may hold only a `block` of A's, with alpha.
+    It starts from the `saved` arrays, if any, and takes each out of there once it has a copy.
     """
 
     def __init__(
@@ -64,52 +81,70 @@ class DescentState:
         batch_size: int,
         rates: tuple[float, float],
         optimizer: str,
+        block: range,
+        saved: dict[str, np.ndarray],
     ) -> None:
         self.kernel, self.batch_size, self.rates = kernel, batch_size, rates
         size, outputs = targets.shape
-        width, device = outputs + len(kernel.gram) - size, kernel.gram.x.device
+        self.block, self.n_test = block, len(kernel.gram) - size
+        width, device = outputs + len(block), kernel.gram.x.device
         self.parts = slice(0, outputs), slice(outputs, width)  # the rows of alpha' and of A'
         self.goals = torch.empty((size, width), dtype=kernel.dtype, device=device)  # Y, K(X, X*)
         self.goals[:, :outputs] = torch.from_numpy(targets).to(device)
         for rows in spans(size, _TILE):
             for test in spans(width - outputs, _TILE):
-                columns = slice(size + test.start, size + test.stop)
+                columns = slice(size + block.start + test.start, size + block.start + test.stop)
                 self.goals[rows, outputs:][:, test] = kernel.entries(rows, columns)
-        self.weights = self.goals.new_zeros((width, size))
-        self.tensors = {"weights": self.weights}  # all that a checkpoint needs
         self.uses_adam = optimizer == "adam"
+        self.tensors: dict[str, Tensor] = {}  # all that a checkpoint needs
+        for name, shape in tensor_shapes(width, size, optimizer).items():
+            dtype = kernel.dtype if shape else torch.float32
+            self.tensors[name] = tensor = torch.zeros(shape, dtype=dtype, device=device)
+            if saved:
+                tensor.copy_(torch.from_numpy(saved.pop(name))[slice(width) if shape else ...])
+        self.weights = self.tensors["weights"]
         factors = [2 * rate for rate in rates]
         if self.uses_adam:
-            factors = [2 / outputs, 2 / (width - outputs)]
+            factors = [2 / outputs, 2 / self.n_test]
             self.gradient = torch.empty_like(self.weights)
-            self.tensors |= {name: torch.zeros_like(self.weights) for name in ("first", "second")}
-            for name in ("alpha_steps", "a_steps"):
-                self.tensors[name] = torch.zeros((), dtype=torch.float32, device=device)
         self.factors = self.goals.new_full((width,), factors[1])
         self.factors[:outputs] = factors[0]
         self.losses = self.goals.new_zeros((min(batch_size, size), width))
         self.graphs = StepGraphs(device, eager_calls=1)
 
     def run_epoch(self, order: np.ndarray) -> list[float]:
-        """Step through the points in `order`; return the mean losses of alpha and of A."""
+        """Step through the points in `order`; return alpha's loss and the block's part of A's."""
         points = torch.from_numpy(order).to(self.weights.device)
         if self.kernel.cache is None:  # computing rows waits for the device, which no graph can
             self._steps(points)
         else:
             self.graphs.run(self._steps, points)
         sums = torch.stack([self.losses[:, part].sum(dim=0).mean() for part in self.parts])
-        return (sums / len(order)).tolist()  # the epoch's one wait for the device
+        of_alpha, of_a = (sums / len(order)).tolist()  # the epoch's one wait for the device
+        return [of_alpha, of_a * (len(self.block) / self.n_test)]
 
-    def full_losses(self) -> tuple[list[float], list[float]]:
-        """The mean losses of alpha and of A on all points: now, and with zero weights."""
+    def squared_errors(self) -> Tensor:
+        """Each column's sum over all training points: now, and with zero weights."""
         sums = self.kernel.gram.x.new_zeros((2, len(self.weights)))
         for batch in torch.arange(self.kernel.size, device=sums.device).split(self.batch_size):
             goals = self.goals.index_select(0, batch)
             misses = torch.addmm(goals, self.kernel.rows(batch), self.weights.T, beta=-1)
             sums += torch.stack([misses, goals]).double().square_().sum(dim=1)
-        means = torch.stack([sums[:, part].mean(dim=1) for part in self.parts], dim=1)
-        now, at_zero = (means / self.kernel.size).tolist()
-        return now, at_zero
+        return sums
+
+    def predictions(self) -> Tensor:
+        """K(X*, X) times the weights, in float64, at all test points."""
+        kernel, size = self.kernel, self.kernel.size
+        predicted = kernel.gram.x.new_zeros((self.n_test, len(self.weights)))
+        for rows in spans(size, _TILE):
+            weights = self.weights[:, rows].T.double()
+            if len(self.block) == self.n_test:
+                predicted.addmm_(self.goals[rows, self.parts[1]].T.double(), weights)
+                continue
+            for test in spans(self.n_test, _TILE):
+                cross = kernel.entries(rows, slice(size + test.start, size + test.stop))
+                predicted[test].addmm_(cross.T.double(), weights)
+        return predicted
 
     def _steps(self, order: Tensor) -> None:
         self.losses.zero_()
