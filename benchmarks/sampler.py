@@ -1,11 +1,16 @@
-"""Networks per hour: the fast sampler against a plain float32 PyTorch loop with a DataLoader.
+"""Networks per hour: the fast sampler against plain PyTorch loops.
 
-Both sides run on the same cores, in fresh processes. The fast side always trains to the end. The
-plain loop is timed for --plain-epochs and scaled to the rest, which the output then says.
+    plain       float32 with a DataLoader, as most would write it
+    fused       float32 with the data in one tensor, fused Adam and flushed denormals
+    autocast    the same under bfloat16 autocast; by default only where the hardware has bfloat16
+
+All run on the same cores, in fresh processes. The fast side always trains to the end. The loops are
+timed for --plain-epochs and scaled to the rest, which the output then says.
 
     python benchmarks/sampler.py                       # the paper's size on MNIST, 2 cores
     python benchmarks/sampler.py --plain-epochs 10     # nothing scaled
     python benchmarks/sampler.py --task mnist-5k --width 128 --epochs 2
+    python benchmarks/sampler.py --cores 1 --loops fused autocast
     python benchmarks/sampler.py --device cuda
 """
 
@@ -16,7 +21,7 @@ import resource
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
-from itertools import pairwise
+from itertools import pairwise, product
 
 import numpy as np
 import torch
@@ -25,24 +30,41 @@ from torch.utils.data import DataLoader, TensorDataset
 
 import biasbound as bb
 from biasbound.spaces.network import methods
+from biasbound.support.torch_state import has_bfloat16
+
+LOOPS = {"plain": "float32", "fused": "float32", "autocast": "bfloat16"}
 
 
-def plain_loop(options, threads, start):
+def plain_loop(options, loop, threads, start):
     """What one would write without this package. Returns seconds for all epochs, and bytes."""
+    tuned = loop != "plain"
+    torch.set_flush_denormal(tuned)  # first, so that new threads inherit it
     torch.set_num_threads(threads)
     task, device = bb.load_task(options.task), options.device
     x = torch.as_tensor(task.x_train, dtype=torch.float32).flatten(1)
-    loader = DataLoader(TensorDataset(x, torch.tensor(task.targets_train).float()), 128, True)
+    y = torch.tensor(task.targets_train).float()
+    if tuned:
+        x, y = x.to(device), y.to(device)
+
+    def batches():
+        if not tuned:
+            return DataLoader(TensorDataset(x, y), 128, True)
+        return ((x[rows], y[rows]) for rows in torch.randperm(len(x), device=device).split(128))
+
+    def predict(inputs):
+        with torch.autocast(torch.device(device).type, torch.bfloat16, loop == "autocast"):
+            return model(inputs.to(device)).float()
+
     layers = [nn.Linear(m, n) for m, n in pairwise(layer_sizes(options, task))]
     model = nn.Sequential(*[part for layer in layers for part in (layer, nn.ReLU())][:-1])
-    optimizer = torch.optim.Adam(model.to(device).parameters(), lr=1e-3)
-    model(x[:128].to(device)).sum().backward()  # loads the libraries before the clock starts
+    optimizer = torch.optim.Adam(model.to(device).parameters(), lr=1e-3, fused=tuned or None)
+    predict(x[:128]).sum().backward()  # loads the libraries before the clock starts
     start.wait()
     began = clock(device)
     for _ in range(options.plain_epochs):
-        for inputs, targets in loader:
+        for inputs, targets in batches():
             optimizer.zero_grad()
-            nn.functional.mse_loss(model(inputs.to(device)), targets.to(device)).backward()
+            nn.functional.mse_loss(predict(inputs), targets.to(device)).backward()
             optimizer.step()
     trained = clock(device)
     with torch.no_grad():
@@ -90,9 +112,9 @@ def matrix_peak(options, precision, start):
     start.wait()
     times = []
     with threadpool_limits(1):
-        for product in products * 15:
+        for multiply in products * 15:
             began = clock(options.device)
-            product()
+            multiply()
             times.append(clock(options.device) - began)
     return 2 * size**3 / min(times)
 
@@ -131,7 +153,10 @@ def read_options():
     for name, default in defaults.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     parser.add_argument("--count", type=int, help="fast networks; one a core, or 100 on a GPU")
+    parser.add_argument("--loops", nargs="+", choices=LOOPS)
     options = parser.parse_args()
+    native = has_bfloat16(torch.device(options.device))
+    options.loops = options.loops or [loop for loop in LOOPS if native or loop != "autocast"]
     if hasattr(os, "sched_setaffinity"):  # the child processes inherit it
         cores = sorted(os.sched_getaffinity(0))[: options.cores]
         os.sched_setaffinity(0, cores)
@@ -149,34 +174,34 @@ def main():
     )
     precision, method = networks[0].precision, networks[0].method
     rows = []
-    for processes in sorted({1, cores if on_cpu else 1}):
-        results = in_processes(processes, plain_loop, options, cores // processes)
+    for loop, processes in product(options.loops, sorted({1, cores if on_cpu else 1})):
+        results = in_processes(processes, plain_loop, options, loop, cores // processes)
         rate = sum(3600 / seconds for seconds, _ in results)
-        name = f"plain, {processes} process(es) x {cores // processes} thread(s)"
-        rows.append((name, "float32", rate, dense, max(memory for _, memory in results)))
+        name = f"{loop}, {processes} process(es) x {cores // processes} thread(s)"
+        rows.append((name, LOOPS[loop], rate, dense, max(memory for _, memory in results)))
     best_plain = max(row[2] for row in rows)
     rate = 3600 * options.count / seconds
     rows.append((f"fast ({method}, {precision})", precision, rate, carried_out, memory))
     peaks = {
         kind: in_processes(1, matrix_peak, options, kind)[0] * (cores if on_cpu else 1)
-        for kind in {"float32", precision}
+        for kind in {row[1] for row in rows}
     }
 
     where = f"{cores} cores" if on_cpu else torch.cuda.get_device_name(options.device)
     size = f"width {options.width}, depth {options.depth}, {options.epochs} epochs"
     print(f"{options.task}, {size}, on {where}")
-    print(f"{'':36}{'networks/h':>11}{'ratio':>8}{'of peak':>9}{'GB/process':>12}")
+    print(f"{'':40}{'networks/h':>11}{'ratio':>8}{'of peak':>9}{'GB/process':>12}")
     for name, kind, per_hour, operations, held in rows:
         share = per_hour / 3600 * operations / peaks[kind]
         print(
-            f"{name:36}{per_hour:11.1f}{per_hour / best_plain:8.2f}{share:9.0%}{held / 1e9:12.2f}"
+            f"{name:40}{per_hour:11.1f}{per_hour / best_plain:8.2f}{share:9.0%}{held / 1e9:12.2f}"
         )
     print("Matrix peak:", ", ".join(f"{p / 1e9:,.0f} GFLOP/s in {k}" for k, p in peaks.items()))
     print(f"'Of peak' counts work carried out: {carried_out / dense:.0%} of the dense products.")
     median = np.median([network.loss for network in networks])
     print(f"Fast: {options.count} networks in {seconds:.1f} s, median loss {median:.4f}.")
     if options.plain_epochs < options.epochs:
-        print(f"Plain: timed for {options.plain_epochs} of {options.epochs} epochs, and scaled.")
+        print(f"Loops: timed for {options.plain_epochs} of {options.epochs} epochs, and scaled.")
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from biasbound import Task
-from biasbound.spaces.network import adam
+from biasbound.spaces.network import adam, sparse
 from biasbound.spaces.network.data import TaskTensors
 from biasbound.spaces.network.ensemble import Ensemble
 from biasbound.spaces.network.methods import PlainTrainer
@@ -83,6 +83,13 @@ def test_the_kernel_follows_the_plain_loop_at_the_papers_size():
 def test_the_kernel_is_right_without_this_processors_instructions(classes):
     portable = compile_kernel(COMPILER)
     assert sparse_departure(TWENTY_STEPS, classes, *start(TWENTY_STEPS, classes), portable) < 1e-4
+
+
+@needs_compiler
+def test_the_kernel_is_right_with_sixteen_lanes_on_any_processor(classes, monkeypatch):
+    monkeypatch.setattr(sparse, "_FLAGS", (*sparse._FLAGS, "-O0"))  # wide vectors compile slowly
+    kernel = compile_kernel([*COMPILER, "-DLANES=16"])
+    assert sparse_departure(TWENTY_STEPS, classes, *start(TWENTY_STEPS, classes), kernel) < 1e-4
 
 
 @needs_compiler

@@ -17,14 +17,28 @@
 
 #define SLEEP_AFTER 200  /* 0.9^200 < 1e-9: the motion left is under 1e-7 learning rates */
 #define REBASE_EVERY 512 /* steps between true decays of the second moment; see Network.decay */
-#define PANEL 32         /* units computed together; a batch of their deltas fits the L1 cache */
 #define HUGE_PAGE (2 << 20)
 
 #ifdef __AVX__
 #include <immintrin.h>
+#endif
+#ifndef LANES /* floats in a vector. -DLANES=16 suits AVX-512, and builds for any processor. */
+#ifdef __AVX__
 #define LANES 8
 #else
 #define LANES 4
+#endif
+#endif
+/* PANEL units are computed together: enough vectors to hide the latency of a multiply-add, and few
+ * enough for a batch of their deltas to fit the L1 cache. A Mask has a bit for each. */
+#if LANES == 16
+#define PANEL 64
+#define LOWEST_BIT __builtin_ctzll
+typedef uint64_t Mask;
+#else
+#define PANEL 32
+#define LOWEST_BIT __builtin_ctz
+typedef uint32_t Mask;
 #endif
 #define VECTORS (PANEL / LANES)
 #define EACH(k) for (int k = 0; k < VECTORS; k++)
@@ -63,22 +77,43 @@ typedef struct {
     Layer layers[];   /* layer 0 only holds the inputs */
 } Network;
 
-#ifdef __AVX__
+#if LANES == 16 && defined __AVX512F__
+static inline Vector root(Vector x) { return _mm512_sqrt_ps(x); }
+static inline Mask bits(Flags x) { return _mm512_test_epi32_mask((__m512i)x, (__m512i)x); }
+static inline Vector in_register(Vector x) { __asm__("" : "+v"(x)); return x; } /* load it once */
+static inline float total(Vector x) { return _mm512_reduce_add_ps(x); }
+#elif LANES == 8 && defined __AVX__
 static inline Vector root(Vector x) { return _mm256_sqrt_ps(x); }
-static inline uint32_t bits(Flags x) { return _mm256_movemask_ps((Vector)x); }
-static inline Vector in_register(Vector x) { __asm__("" : "+x"(x)); return x; } /* load it once */
+static inline Mask bits(Flags x) { return _mm256_movemask_ps((Vector)x); }
+static inline Vector in_register(Vector x) { __asm__("" : "+x"(x)); return x; }
 static inline float total(Vector x) {
     __m128 half = _mm256_castps256_ps128(x) + _mm256_extractf128_ps(x, 1);
     half += _mm_movehl_ps(half, half);
     return half[0] + half[1];
 }
-#else
+#elif LANES == 4
 static inline Vector root(Vector x) {
     return (Vector){sqrtf(x[0]), sqrtf(x[1]), sqrtf(x[2]), sqrtf(x[3])};
 }
-static inline uint32_t bits(Flags x) { return (x[0] & 1) | (x[1] & 2) | (x[2] & 4) | (x[3] & 8); }
+static inline Mask bits(Flags x) { return (x[0] & 1) | (x[1] & 2) | (x[2] & 4) | (x[3] & 8); }
 static inline Vector in_register(Vector x) { return x; }
 static inline float total(Vector x) { return (x[0] + x[2]) + (x[1] + x[3]); }
+#else
+static inline Vector root(Vector x) {
+    for (int lane = 0; lane < LANES; lane++) x[lane] = sqrtf(x[lane]);
+    return x;
+}
+static inline Mask bits(Flags x) {
+    Mask mask = 0;
+    for (int lane = 0; lane < LANES; lane++) mask |= x[lane] & 1 << lane;
+    return mask;
+}
+static inline Vector in_register(Vector x) { return x; }
+static inline float total(Vector x) {
+    for (int half = LANES / 2; half; half /= 2)
+        for (int lane = 0; lane < half; lane++) x[lane] += x[half + lane];
+    return x[0];
+}
 #endif
 
 /* On the bits: cheaper than a float comparison, and counting -0 does no harm. */
@@ -101,12 +136,12 @@ static void list_inputs(const Network *net, Layer *layer, int count) {
         for (int panel = 0; panel * PANEL < below->awake; panel++) {
             const Vector *pair = panel_row(below->values, points, point, panel);
             const float *value = (const float *)pair;
-            uint32_t active = 0;
+            Mask active = 0;
             EACH(k) active |= bits((pair[k] != 0) | (pair[VECTORS + k] != 0)) << (k * LANES);
             /* A panel's padding holds zeros, until an infinite input makes them NaN. */
-            active &= UINT32_MAX >> (PANEL - MIN(below->awake - panel * PANEL, PANEL));
+            active &= (Mask)-1 >> (PANEL - MIN(below->awake - panel * PANEL, PANEL));
             for (; active; active &= active - 1) {
-                int unit = __builtin_ctz(active);
+                int unit = LOWEST_BIT(active);
                 *term++ = (PairTerm){panel * PANEL + unit, value[unit], value[PANEL + unit]};
             }
         }
@@ -167,10 +202,10 @@ static void forward(Network *net, Layer *layer, int count, int rectify) {
                 fired[k] |= on | also;
             }
         }
-        uint32_t active = 0;
+        Mask active = 0;
         EACH(k) active |= bits(fired[k]) << (k * LANES);
         for (; active; active &= active - 1)
-            layer->last_fired[panel * PANEL + __builtin_ctz(active)] = net->steps;
+            layer->last_fired[panel * PANEL + LOWEST_BIT(active)] = net->steps;
     }
 }
 
