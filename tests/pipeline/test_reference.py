@@ -13,7 +13,9 @@ REFERENCE = ROOT / "results/reference"
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-def test_its_records_give_its_tables_byte_for_byte(tmp_path):
+def test_its_records_give_its_tables_byte_for_byte(tmp_path, monkeypatch):
+    # Rendering is slow, and the figures' data have their own tests.
+    monkeypatch.setattr("biasbound.report.sheet.save_figure", lambda figure, path: path.touch())
     assert replot(REFERENCE, tmp_path / "replot") == []
     figures = [
         {path.relative_to(root) for path in root.glob("*/*.p[dn][fg]")}

@@ -75,7 +75,7 @@ def test_the_terminal_shows_the_tasks_that_ran_whatever_the_last_column(
 ):
     draw_report(table1.draw, tmp_path / "table1", with_spaces.settings, with_spaces.inputs)
     draw_report(comparison.draw, tmp_path / "comparison", {"reference": {}}, {})
-    terminal.show(tmp_path, ["table1", "comparison"])
+    terminal.show({tmp_path / name: tmp_path / name for name in ("table1", "comparison")})
     header = next(line for line in capsys.readouterr().out.splitlines() if " Task " in line)
     assert header.split() == ["Task", "Pendulum", "MNIST", "CIFAR-10", "Omniglot"]
 

@@ -1,10 +1,12 @@
 """Running commands with no GPU, dataset host or Slurm in reach."""
 
 import os
+import shlex
 import subprocess
+import sys
+import tempfile
+from functools import cache
 from pathlib import Path
-
-from tests.workflow import warm_snakemake
 
 ROOT = Path(__file__).parents[2]
 TINY = "workflow/presets/tiny.yaml"
@@ -37,10 +39,25 @@ def run(*command, folder=None, succeeds=True, **variables):
     return result.stdout
 
 
-def snakemake(folder, *arguments, succeeds=True, **variables):
-    status, output = warm_snakemake.run(arguments, folder, environment(**variables))
-    assert (status == 0) == succeeds, output
-    return output
+def snakemake(folder, *arguments, **options):
+    # A fake GPU comes with a fake torch, which the server would not load.
+    python = sys.executable if options.get("CUDA_VISIBLE_DEVICES") else _warm_python()[0]
+    return run(python, "-m", "snakemake", *arguments, folder=folder, **options)
+
+
+@cache
+def _warm_python():
+    """A program in place of Python, and its server, which ends when the tests do."""
+    folder, script = tempfile.mkdtemp(), str(Path(__file__).with_name("warm_python.py"))
+    server = subprocess.Popen(
+        [sys.executable, "-P", script, "serve", folder],
+        env=environment(PYTHONPATH=None),
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+    )
+    assert server.stdout.readline() == b"ready\n"
+    call = shlex.join([sys.executable, "-IS", script, "call", folder])
+    return write_program(Path(folder, "python"), f'exec {call} "$@"'), server
 
 
 def write_program(path, script):

@@ -50,6 +50,7 @@ def test_push_clone_pull_and_nothing_is_left_to_do(public, tmp_path):
         "private/task/mine-0123456789abcdef/task.npz",
         "artifacts/networks/mnist-0123456789abcdef/.partial-0-10/network-000000.json",
         "datasets/mnist/.download.lock",
+        "datasets/mnist/.incomplete-images.gz",
         "datasets/mnist/.partial-0123-images.gz",
     ]
     for name in [*left_out, "datasets/mnist/images.gz"]:

@@ -6,16 +6,16 @@ refactors:
   since: c8d251b
   entries:
   - code: biasbound.pipeline.stages.kernel:law
-    digest: ad1cc8ffd312224e7d201f07f72f7d759a90c4c27ddd7b5149a384a405aba76f
+    digest: ffc4568ba872563544e29a0306066b7135d66f723f48bc255eb89ea70428c094
     counts_as: 84445d311f822dfc8c4557a44c348e54db234194eafc653680f0cef82d75ff76
   - code: biasbound.pipeline.stages.kernel:curve
-    digest: 18b7204d09074368541d8236e3c96a7449334cf2e5d590dda7cb501da275ac2b
+    digest: ccf2ab48142bcba3b48b473001b0d45ff0aea392f5c2f7b6e9e39e2bba4ecc96
     counts_as: fd02abf69432989d7592c55a70a04e8c898b38d1e9b6e7e08ad636264696f767
   - code: biasbound.pipeline.stages.descent:run
-    digest: d9eb810e60b240f7967bfb46ba46e5c628f1fbdb0848af50897499dbb3fe07b7
+    digest: d0f0bcb08862c9792aee74b0b641d36833a38681be17066842f736e4a0a31474
     counts_as: 18982474c8b3f4dd4342a2be2deecc5193dfabc287fc156531820de5ffcc191b
   - code: biasbound.pipeline.stages.networks:run
-    digest: 2cd95ef84945cf9876f0f906fe6ead8ecf59f4b029064b49e46d6cc32799f80c
+    digest: 45f88b9105d4fd48c532b0865e73152f7d6ed4dd3c41758ce463cca27af68da7
     counts_as: 95e640036675d4348e9233d8e28288c38cc6419754843e057e61b244b0222091
   - code: biasbound.pipeline.stages.dropout:run
     digest: c8c3a106906d357eded74ebe2dd10a1a1de2878680e1755317c801fb7d00a524
@@ -42,7 +42,7 @@ refactors:
     digest: d550d8efe7e7b60e8fe2f4eb9eb689773b646390157fd05c958a018ff86abef6
     counts_as: c6510a8c8059ccd6b43a9d50b7ed5ab87a90e86dde2c1ae03cd72a8989bdbf99
   - code: biasbound.pipeline.stages.rare.splitting:run
-    digest: 5cc6ffc469fb5212b8b775e3558193eab29996f3dbf9d5edf39b4cfe67fb5225
+    digest: deea812d7148906b48b31c44cee16ca747113d6bd81e6c7aec2e894120379598
     counts_as: be6a250f0aa93500fd98c95b3a8d5a0129e6f36b8d298f57ceab41c8511464b1
   - code: biasbound.pipeline.stages.rare.comparison:run
     digest: 659b6f352e331b546a85ee1ba3990a706a9b3f7f085fe7333e8d637f8340a5d2

@@ -22,9 +22,14 @@ Row = list[Cell | str | None]
 
 @dataclass(frozen=True)
 class Table:
-    """All text is plain: the writers escape it. `None` is an empty cell.
+    """All text is plain: the writers escape it.
 
-    A run is compared with the reference in the columns `compared`, its rows matched by `keys`.
+    Attributes:
+        caption, notes: What is printed above it, and the sentences below.
+        columns: The headings.
+        rows: A cell or a text for each column. `None` is an empty cell.
+        compared, keys: A run is compared with the reference in the columns `compared`, its rows
+            matched by the columns `keys`.
     """
 
     caption: str
@@ -61,6 +66,11 @@ def number(value: float | None, digits: int = 3, mark: str = "") -> Cell | None:
 
 
 def whole(value: int) -> Cell:
+    """A cell with separators of thousands.
+
+    Args:
+        value: A count.
+    """
     return Cell(f"{value:,}", value)
 
 

@@ -8,5 +8,9 @@ TASK_FILE = "task.npz"
 
 
 def input_task(job: JobContext) -> Task:
-    """The task of the input labelled "task"."""
+    """The task of the input labelled "task".
+
+    Args:
+        job: What the stage was called with.
+    """
     return read_task(job.inputs["task"] / TASK_FILE)

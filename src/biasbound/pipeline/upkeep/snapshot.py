@@ -23,6 +23,7 @@ _NEVER_TRACKED = (
     ".snakemake_timestamp",
     f"{PARTIAL_PREFIX}*",
     ".*.lock",
+    ".incomplete-*",  # a download that will resume
     f"/{BORROWED.as_posix()}/",
 )
 _PRIVATE_PATTERN = f"/{PRIVATE.as_posix()}/"
