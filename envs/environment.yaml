@@ -9,7 +9,6 @@ dependencies:
   - pip
   - pip:
       - dvc==3.67.1
-      - filelock==4.7.0
       - Jinja2==3.1.6
       - liac-arff==2.5.0
       - matplotlib==3.11.2

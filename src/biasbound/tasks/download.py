@@ -13,10 +13,9 @@ from pathlib import Path
 from urllib.parse import quote, urlsplit
 from urllib.request import url2pathname
 
-from filelock import FileLock, Timeout
-
 from biasbound.support.atomic import PARTIAL_PREFIX
 from biasbound.support.errors import DownloadError, ResourceError, SettingError
+from biasbound.support.locks import try_lock
 from biasbound.tasks.dataset_file import DatasetFile
 from biasbound.tasks.transfer import BLOCK_BYTES, TooLargeError, TransferError, read_blocks
 
@@ -84,16 +83,13 @@ def _copies(file: DatasetFile, folder: Path) -> dict[Path, str | None]:
 @contextmanager
 def _exclusive(folder: Path) -> Iterator[None]:
     folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / ".download.lock")
-    try:
-        lock.acquire(timeout=1)
-    except Timeout:
-        print(f"Waiting for another process that downloads into {folder}", file=sys.stderr)
-        lock.acquire()
-    try:
+    waiting = False
+    while (lock := try_lock(folder / ".download.lock", patience=1)) is None:
+        if not waiting:
+            print(f"Waiting for another process that downloads into {folder}", file=sys.stderr)
+        waiting = True
+    with lock:
         yield
-    finally:
-        lock.release()
 
 
 def _download(
