@@ -12,7 +12,8 @@ from tests.workflow.commands import ROOT
 from tests.workflow.project import TABLE1
 
 ONLY_BITS = {
-    topic: {"enabled": False} for topic in ("architectures", "bounds", "rare", "estimator_error")
+    topic: {"enabled": False}
+    for topic in ("architectures", "drawn", "bounds", "rare", "estimator_error")
 }
 REFERENCE = ("-s", ROOT / "Snakefile", "--configfile", ROOT / "workflow/presets/reference.yaml")
 

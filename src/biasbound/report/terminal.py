@@ -11,6 +11,8 @@ from rich.text import Text
 from biasbound.report.records.sheet import SheetRecord, TableItem
 from biasbound.support.records import RECORD, read_typed
 
+_MOST_COMPARED = 12  # Table 1 comes first, and has that many on four tasks
+
 
 def show(reports: Mapping[Path, Path]) -> None:
     """`reports` maps the folder of each one's record to the folder of its files."""
@@ -19,7 +21,9 @@ def show(reports: Mapping[Path, Path]) -> None:
     sheets = {folder.name: read_typed(folder / RECORD, SheetRecord) for folder in reports}
     comparison, table1 = (sheets[name].tables[name] for name in ("comparison", "table1"))
     if comparison.rows:
-        _print_table(console, comparison, [comparison.columns, *comparison.rows])
+        _print_table(console, comparison, [comparison.columns, *comparison.rows[:_MOST_COMPARED]])
+    if (more := len(comparison.rows) - _MOST_COMPARED) > 0:
+        console.print(f"{more:,} more rows are in comparison.md.")
     # Table 1 is too wide for a terminal, so tasks become columns.
     size = table1.columns.index("Train points")  # only a task that ran has one
     measured = [row for row in table1.rows if row[size]]
