@@ -6,7 +6,6 @@ import pytest
 
 import biasbound as bb
 from biasbound.laws.yardstick import UninformativeWarning
-from biasbound.spaces.comparison import MAX_TEST, MAX_TRAIN
 
 
 @pytest.fixture
@@ -57,8 +56,11 @@ def test_regression_has_an_r2_for_its_target(command, table):
 
 def test_the_limits_are_the_librarys(command):
     text = " ".join(command("compare --help").out.split())
-    assert f"training points, take a subset. [default: {MAX_TRAIN}]" in text
-    assert f"test points, take a subset. [default: {MAX_TEST}]" in text
+    assert (
+        f"training points, take a subset. [default: {bb.compare.__kwdefaults__['max_train']}]"
+        in text
+    )
+    assert f"test points, take a subset. [default: {bb.compare.__kwdefaults__['max_test']}]" in text
 
 
 @pytest.mark.parametrize(

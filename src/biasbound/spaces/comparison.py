@@ -21,7 +21,6 @@ from biasbound.support.errors import SettingError
 from biasbound.tasks.files.prepare import split_mask
 from biasbound.tasks.task import Task
 
-MAX_TRAIN, MAX_TEST = 4000, 1000
 DEFAULT_R2 = 0.9
 _FILTER_DRAWS = 3
 _CURVE_POINTS = 7
@@ -77,8 +76,8 @@ def compare_spaces(
     features: Mapping[str, Any] | None = None,
     models: Mapping[str, float] | None = None,
     splits: int | None = None,
-    max_train: int | None = MAX_TRAIN,
-    max_test: int | None = MAX_TEST,
+    max_train: int | None = None,
+    max_test: int | None = None,
     curves: bool = False,
     seed: int = 0,
     device: Any = None,

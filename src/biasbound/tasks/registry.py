@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import inspect
-import os
 import pkgutil
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from biasbound.support.errors import SettingError
+from biasbound.tasks.data_folder import data_folder
 from biasbound.tasks.dataset_file import DatasetFile
 
 if TYPE_CHECKING:
@@ -228,11 +228,3 @@ def check_options(name: str, options: dict[str, Any]) -> None:
     for key, parameter in known.items():
         if parameter.default is parameter.empty and key not in options:
             raise SettingError(f"{name} needs the option {key!r}")
-
-
-def data_folder(data_dir: str | Path | None = None) -> Path:
-    if chosen := data_dir or os.environ.get("BIASBOUND_DATA"):
-        return Path(chosen).expanduser()
-    import pooch
-
-    return Path(pooch.os_cache("biasbound"))

@@ -63,7 +63,7 @@ def _spaces(
                     settings.spaces[space],
                     _percent(record.mean_accuracy),
                     usefulness.bits_cell(estimate),
-                    number(estimate.bits / record.n_test),
+                    _per_point(estimate, record),
                     number(record.filter_error, 2),
                     whole(record.n_train),
                     whole(record.n_test),
@@ -93,7 +93,7 @@ def _published(
     for task, record in records.items():
         for model, estimate in zip(settings.published[task], record.estimates, strict=True):
             quoted = exactly(model.error, "?" * model.unsure), exactly(model.bits)
-            ours = usefulness.bits_cell(estimate), number(estimate.bits / record.n_test)
+            ours = usefulness.bits_cell(estimate), _per_point(estimate, record)
             rows.append([settings.titles[task], model.model, *quoted, *ours])
     spaces = [
         f"{settings.titles[task]}: {record.n_train:,} training and {record.n_test:,} test points, "
@@ -110,6 +110,8 @@ def _published(
             "event, and need not agree. The published models had whole training sets, and some "
             "augmentation: our bits count what those bring too. A ? marks an error rate that is "
             "unconfirmed or one of several; Table 2 has the sources.",
+            "A typical hypothesis is less accurate than the mean one, so a model can bring bits "
+            "without beating the mean.",
             *spaces,
             *_warnings([each for record in records.values() for each in record.estimates]),
             *notes,
@@ -133,9 +135,14 @@ def _draw_curves(
     sheet.figure(
         "architectures",
         figure,
-        "Bits against the test accuracy to be reached, for each space. A curve leaves 0 near the "
-        "accuracy of the space's typical hypothesis. A logarithmic axis is linear up to 10 bits.",
+        "Bits against the test accuracy to be reached, for each space. Straight lines join the "
+        "measured points. A logarithmic axis is linear up to 10 bits.",
     )
+
+
+def _per_point(estimate: Estimate, record: ArchitectureBits) -> Cell:
+    share = estimate.bits / record.n_test
+    return Cell(f"{share:.4f}", share)
 
 
 def _percent(share: float) -> Cell:

@@ -1,17 +1,20 @@
 """`biasbound.compare`: from a task to a table and a figure."""
 
+from __future__ import annotations
+
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from biasbound.laws.accuracy.outputs import AccuracyEstimate
 from biasbound.laws.estimate import Estimate
-from biasbound.spaces.comparison import MAX_TEST, MAX_TRAIN, Comparison, compare_spaces
 from biasbound.support.checks import figure_path
 from biasbound.tasks.task import Task
+
+if TYPE_CHECKING:
+    from biasbound.spaces.comparison import Comparison
 
 
 def compare(
@@ -22,8 +25,8 @@ def compare(
     features: Mapping[str, Any] | None = None,
     models: Mapping[str, float] | None = None,
     splits: int | None = None,
-    max_train: int | None = MAX_TRAIN,
-    max_test: int | None = MAX_TEST,
+    max_train: int | None = 4000,
+    max_test: int | None = 1000,
     plot: str | Path | None = None,
     seed: int = 0,
     device: Any = None,
@@ -50,6 +53,8 @@ def compare(
         `standard_error` and those that docs/comparing-spaces.md lists. `attrs["notes"]` says what
         was done to the data.
     """
+    from biasbound.spaces.comparison import compare_spaces  # late, since reports load no torch
+
     path = None if plot is None else figure_path(plot, "plot")
     comparison = compare_spaces(
         task,
@@ -126,6 +131,5 @@ def draw(comparison: Comparison, path: Path) -> None:
 
 def _reached(estimate: Estimate, task: Task) -> float:
     """The least accuracy that meets the target, since errors come in whole numbers."""
-    if isinstance(estimate, AccuracyEstimate):
-        return 1 - estimate.errors / task.n_test
-    return estimate.target
+    errors = getattr(estimate, "errors", None)
+    return estimate.target if errors is None else 1 - errors / task.n_test

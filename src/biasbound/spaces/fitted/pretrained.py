@@ -13,8 +13,8 @@ from biasbound.support.checks import finite_array, whole_number
 from biasbound.support.devices import resolve_device
 from biasbound.support.errors import DataError, DownloadError, ModelError, SettingError
 from biasbound.tasks.backbones import Backbone, cached_outputs
+from biasbound.tasks.data_folder import data_folder
 from biasbound.tasks.images import unit_scale
-from biasbound.tasks.registry import data_folder
 
 _NAME = re.compile(r"(timm|torchvision)[:/]([\w.-]+)")
 
