@@ -70,7 +70,7 @@ rule drawn_curves:
 
 if DRAWN_ROWS:
 
-    rule tabulate_drawn:
+    rule draw_any_model:
         """The certificates of drawn models, beside hold-out bounds and published ones."""
         input:
             row=record_of("drawn_model", each=DRAWN_JOBS),
@@ -104,4 +104,4 @@ if DRAWN_ROWS:
 rule drawn:
     """The table of models that were trained against their certificate."""
     input:
-        rules.tabulate_drawn.output if DRAWN_ROWS else [],
+        rules.draw_any_model.output if DRAWN_ROWS else [],

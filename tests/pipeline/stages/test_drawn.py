@@ -62,7 +62,7 @@ def run(task, tmp_path_factory):
 
 def test_the_tables_bound_can_be_rechecked_from_the_stored_files(run, task, monkeypatch):
     monkeypatch.setattr(drawn, "Backbone", Backbone)
-    edges, cnn, backbone = run.rows("tabulate_drawn", "drawn_certificates")
+    edges, cnn, backbone = run.rows("draw_any_model", "drawn_certificates")
     folder, prior = run.folder(run.job("drawn_model", "a")), priors.linear_head(64, 2)
     prior.load_state_dict(load_file(folder / "prior.safetensors"))
     x = priors.EdgeFeatures(regions=2)(torch.tensor(task.x_train).float())
