@@ -26,7 +26,7 @@ from biasbound.support.errors import DataError, SettingError
 from biasbound.support.records import typed
 from biasbound.support.torch_state import seeded_globally
 from biasbound.tasks.backbones import Backbone, cached_outputs
-from biasbound.tasks.registry import data_folder
+from biasbound.tasks.data_folder import data_folder
 from biasbound.tasks.task import Task
 
 _CPU = torch.device("cpu")
