@@ -48,7 +48,7 @@ def descent(config: Config, task: str) -> Cost:
     assert schedule
     laws = len({*schedule.snapshots, schedule.epochs})
     memory = partial(descent_memory, *size, _OUTPUTS, batch_size=schedule.batch_size, laws=laws)
-    # A CPU takes the test points in blocks where that keeps the job within an ordinary machine.
+    # The job takes its test points in blocks where that keeps it within an ordinary machine.
     ordinary = 1e6 * (14_000 - _training_memory(size)) / 1.05
     budget = max(ordinary, memory(block=min(size.test, 1000)))
     block = None if memory() <= budget else descent_block(size.test, budget, memory)

@@ -107,12 +107,12 @@ def test_groups_give_what_the_cache_gives(smooth_task, assert_same_law, device):
     assert_same_law(grouped, cached)
 
 
-def within(block, laws=2, cached=False, n_test=12, **settings):
+def within(block, device="cpu", laws=2, cached=False, n_test=12, **settings):
     """A solver for a smooth task, with just the memory for blocks of this size."""
     settings = QUICK | {"precision": "float64", "checkpoint_seconds": 0} | settings
-    sizes = {"batch_size": 16, "precision": settings["precision"]}
+    sizes = {"batch_size": 16, "precision": settings["precision"], "gpu": device == "cuda"}
     memory = descent_memory(60, n_test, 5, 2, **sizes, cached=cached, block=block, laws=laws)
-    return DescentSolver(**settings, memory=memory, device="cpu")
+    return DescentSolver(**settings, memory=memory, device=device)
 
 
 @pytest.fixture
@@ -139,11 +139,11 @@ def assert_same_laws(assert_same_law):
     ],
 )
 def test_blocks_give_what_all_points_at_once_give(
-    smooth_task, assert_same_laws, block, settings, tolerance, monkeypatch
+    smooth_task, assert_same_laws, block, settings, tolerance, device, monkeypatch
 ):
     monkeypatch.setattr(descent_state, "_TILE", 5 if block == 6 else 32)
     monkeypatch.setattr(descent, "_NARROWEST_CACHED", 10)
-    task, solver = smooth_task(60, settings.get("n_test", 12)), within(block, **settings)
+    task, solver = smooth_task(60, settings.get("n_test", 12)), within(block, device, **settings)
     laws = solver.loss_laws(task, [2, 6])
     assert (laws[6].details["test_block"], laws[6].details["cached"]) == (block, block == 10)
     solver.memory = None
@@ -152,17 +152,43 @@ def test_blocks_give_what_all_points_at_once_give(
     assert_same_laws(laws, whole, tolerance)
 
 
-def test_too_little_memory_for_one_test_point_is_refused(smooth_task):
-    solver = within(1, laws=1)
+def test_too_little_memory_for_one_test_point_is_refused(smooth_task, device):
+    solver = within(1, device, laws=1)
     solver.memory -= 1
     with pytest.raises(ResourceError, match=r"needs [\d.]+ kB"):
         solver.loss_law(smooth_task())
 
 
 @pytest.mark.parametrize("sizes", [(60_000, 10_000, 784, 10), (50_000, 10_000, 3072, 10)])
-def test_the_papers_sizes_take_two_blocks_in_eleven_gigabytes(sizes):
-    memory = partial(descent_memory, *sizes, laws=4)
+@pytest.mark.parametrize("gpu", [False, True])
+def test_the_papers_sizes_take_two_blocks_in_eleven_gigabytes(sizes, gpu):
+    memory = partial(descent_memory, *sizes, laws=4, gpu=gpu)
     assert descent_block(10_000, 11e9, memory) == 5000
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(
+    ("train", "test", "block", "cached"),
+    [
+        pytest.param(20_000, 2000, None, False, id="at-once"),
+        pytest.param(20_000, 2000, 1000, False, id="blocks"),
+        pytest.param(8000, 2400, 600, True, id="cached-blocks"),
+        pytest.param(8000, 4000, 2000, True, id="mostly-the-covariance"),
+    ],
+)
+def test_peak_cuda_memory_stays_within_the_estimate(smooth_task, train, test, block, cached):
+    task, settings = smooth_task(train, test), {"epochs": 3, "batch_size": 256, "device": "cuda"}
+    DescentSolver(**settings).loss_law(smooth_task())  # the libraries set themselves up
+    estimate = descent_memory(
+        train, test, 5, 2, batch_size=256, cached=cached, block=block, laws=2, gpu=True
+    )
+    torch.cuda.reset_peak_memory_stats()
+    before = torch.cuda.memory_allocated()
+    law = DescentSolver(**settings, memory=estimate).loss_laws(task, [1, 3])[3]
+    peak = torch.cuda.max_memory_allocated() - before
+    print(f"peak {peak / 1e6:.0f} MB, estimate {estimate / 1e6:.0f} MB")
+    assert (law.details.get("test_block"), law.details["cached"]) == (block, cached)
+    assert estimate / 3 < peak <= estimate
 
 
 def stop_after(epochs, monkeypatch):
@@ -189,14 +215,14 @@ def stop_after(epochs, monkeypatch):
     ],
 )
 def test_blocks_resume_with_any_memory(
-    smooth_task, assert_same_laws, tmp_path, monkeypatch, before, done, after, left
+    smooth_task, assert_same_laws, tmp_path, monkeypatch, before, done, after, left, device
 ):
     task, path = smooth_task(), tmp_path / "descent.npz"
-    expected = within(before).loss_laws(task, [2, 6])
+    expected = within(before, device).loss_laws(task, [2, 6])
     calls = stop_after(done, monkeypatch)
     with pytest.raises(KeyboardInterrupt):
-        within(before).loss_laws(task, [2, 6], path)
-    resumed = within(after).loss_laws(task, [2, 6], path)
+        within(before, device).loss_laws(task, [2, 6], path)
+    resumed = within(after, device).loss_laws(task, [2, 6], path)
     assert next(calls) == done + 1 + left
     assert_same_laws(resumed, expected)
     if before == after:

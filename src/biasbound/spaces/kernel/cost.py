@@ -48,6 +48,7 @@ def descent_memory(
     cached: bool = False,
     block: int | None = None,
     laws: int = 1,
+    gpu: bool = False,
 ) -> int:
     """Peak bytes of `DescentSolver` on its device.
 
@@ -58,6 +59,7 @@ def descent_memory(
         cached: Whether the whole kernel matrix is kept.
         block: Test points in a block, when it runs in blocks: 1 for the least that it needs.
         laws: How many epochs' laws are asked for. Between blocks, each holds a matrix.
+        gpu: Whether the device is a GPU, which leaves those matrices in main memory.
     """
     # Weights, targets, gradients, and Adam's two moments.
     state = 5 * n_train * ((block or n_test) + outputs)
@@ -68,9 +70,9 @@ def descent_memory(
     if block is None:
         return points + steps + 8 * 5 * n_test**2
     steps += 8 * (min(n_train, 2048) + n_test) * (block + outputs)  # to predict, in float64
-    held = 8 * laws * (n_test + 2) * (n_test + outputs)
+    held = 0 if gpu else 8 * laws * (n_test + 2) * (n_test + outputs)
     # The laws are made when the last block's weights are gone.
-    return points + held + max(steps, 8 * 4 * n_test**2)
+    return points + held + max(steps, 8 * (6 if gpu else 4) * n_test**2)
 
 
 def descent_block(n_test: int, budget: float, memory: Callable[..., int]) -> int:

@@ -50,8 +50,8 @@ class DescentSolver:
             in the paper's text.
         seed: Fixes the order of the batches.
         precision: "float32" or "float64".
-        memory: A budget in bytes. A CPU takes the test points in blocks if they do not fit at
-            once. The kernel matrix is cached if it fits too.
+        memory: A budget in bytes. The test points are taken in blocks if they do not fit at once,
+            and the kernel matrix is cached if it fits too.
         checkpoint_seconds: A checkpoint is written after an epoch once this long has passed.
         device: "cpu", "cuda" or "cuda:N". By default, CUDA if there is one.
     """
@@ -122,8 +122,6 @@ class DescentSolver:
             position = saved.restore(wanted)
         if block is None and (position.gathered or 0 < len(position.block) < task.n_test):
             block = task.n_test  # begun in blocks, with less memory
-            if self.device.type != "cpu":
-                raise SettingError(f"{checkpoint} was begun in blocks, so only a CPU can resume it")
         details = self._settings() | {"method": "descent", "n_train": task.n_train, "jitter": 0.0}
         details |= {"device": self.device.type, "cached": cached}
         details |= {"test_block": block} if block else {}
@@ -206,24 +204,21 @@ class DescentSolver:
             batch_size=self.batch_size,
             precision=self.precision,
             laws=laws,
+            gpu=self.device.type == "cuda",
         )
         budget = memory_budget(self.memory, self.device)
         if memory() <= budget:
             return None, memory(cached=True) <= budget
-        least, remedy = memory(), "Allow more memory, or use fewer test points"
-        if self.device.type == "cpu":
-            block = descent_block(task.n_test, budget, partial(memory, cached=True))
-            if block >= _NARROWEST_CACHED:
-                return block, True
-            if block := descent_block(task.n_test, budget, memory):
-                return block, False
-            least = min(least, memory(block=1))
-        else:
-            remedy += " or the CPU, which takes them in blocks"
+        block = descent_block(task.n_test, budget, partial(memory, cached=True))
+        if block >= _NARROWEST_CACHED:
+            return block, True
+        if block := descent_block(task.n_test, budget, memory):
+            return block, False
+        least = min(memory(), memory(block=1))
         raise ResourceError(
             f"gradient descent on {task.n_train:,} training and {task.n_test:,} test points "
             f"needs {describe_bytes(least)}, and {describe_bytes(budget)} may be used on the "
-            f"{self.device.type} device. {remedy}"
+            f"{self.device.type} device. Allow more memory or use fewer test points"
         )
 
     def _settings(self) -> dict[str, Any]:

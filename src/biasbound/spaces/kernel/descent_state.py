@@ -26,6 +26,8 @@ class TrainingKernel:
         self.gram, self.size, self.noise = gram, size, noise
         self.group_size, self.dtype = group_size, dtype
         self.cache = self._whole() if cached else None
+        # One for all blocks, since cuBLAS keeps a workspace for each stream that it has seen.
+        self.stream = torch.cuda.Stream(gram.x.device) if gram.x.is_cuda else None
 
     def rows(self, batch: Tensor) -> Tensor:
         if self.cache is not None:
@@ -111,6 +113,7 @@ class DescentState:
         self.factors[:outputs] = factors[0]
         self.losses = self.goals.new_zeros((min(batch_size, size), width))
         self.graphs = StepGraphs(device, eager_calls=1)
+        self.graphs.stream = kernel.stream
 
     def run_epoch(self, order: np.ndarray) -> list[float]:
         """Step through the points in `order`; return alpha's loss and the block's part of A's."""
