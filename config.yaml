@@ -164,6 +164,15 @@ architectures:
     learning_rates: [3.0e-4, 1.0e-3, 3.0e-3]
     runs: 3
 
+# Other readings of the first paper, where its text leaves a choice, and how much the authors'
+# estimator varies. See docs/reproduction.md.
+readings:
+  enabled: true
+  resamples: 200 # of the networks' losses
+  kernel_resamples: 20 # fresh samples of `descent.hypotheses` hypotheses
+  standardised: [] # tasks whose networks are also trained on inputs standardised per channel
+  test_points: [30, 100, 200, 400] # at which the authors' kernel estimator is tried
+
 # Figure 3 and Theorem 2: the fit's error, with an exact kernel law as the truth.
 estimator_error:
   enabled: true

@@ -2,4 +2,5 @@
 tasks:
   svhn: {enabled: false, note: "Its training split was not available for this run."}
 architectures: {enabled: false, pretrained: true}
-drawn: {enabled: false, pretrained: true, curves: {widths: [100, 500]}} # without the costly width 1000
+drawn: {pretrained: true, curves: {widths: [100, 500]}} # without the costly width 1000
+readings: {standardised: [mnist, cifar10]}

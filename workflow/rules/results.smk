@@ -5,6 +5,11 @@ rule tidy_losses:
     """Every trained hypothesis's test loss, a row each."""
     input:
         networks=record_of("networks", each=on_each_task(network_parts)),
+        standardised=record_of(
+            "networks",
+            variant="standardised",
+            each=on_each_task(lambda task: network_parts(task) if task in STANDARDISED else {}),
+        ),
         dropout=record_of("dropout", each=WITH_DROPOUT),
         zoo=record_of("zoo", each=on_each_task(zoo_models)),
         space=record_of("space", each=on_each_task(listed_spaces)),
@@ -29,6 +34,7 @@ rule tidy_bits:
         kernel=record_of("kernel_bits", each=TASKS),
         descent=record_of("descent_bits", each=WITH_DESCENT),
         network=record_of("network_bits", each=TASKS),
+        standardised=record_of("network_bits", each=STANDARDISED),
         dropout=record_of("dropout_bits", each=WITH_DROPOUT),
         models=record_of("model_bits", each=WITH_MODELS),
         space=record_of("space_bits", each=on_each_task(listed_spaces)),

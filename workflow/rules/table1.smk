@@ -25,6 +25,9 @@ rule draw_table1:
         kernel=record_of("kernel_bits", each=TASKS),
         descent=record_of("descent_bits", each=WITH_DESCENT),
         network=record_of("network_bits", each=TASKS),
+        standardised=record_of("network_bits", each=STANDARDISED),
+        network_fits=record_of("network_resamples", each=RESAMPLED),
+        descent_fits=record_of("descent_resamples", each=RESAMPLED_DESCENTS),
         space=record_of("space_bits", each=on_each_task(listed_spaces)),
         upper_bounds=record_of("upper_bounds", each={"all": {"name": "all"}}),
     output:

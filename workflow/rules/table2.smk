@@ -62,6 +62,9 @@ rule draw_table2:
     input:
         task=record_of("task", each=TASKS),
         network=record_of("network_bits", each=TASKS),
+        standardised=record_of("network_bits", each=STANDARDISED),
+        network_fits=record_of("network_resamples", each=RESAMPLED),
+        standardised_fits=record_of("network_resamples", each=STANDARDISED),
         models=record_of("model_bits", each=WITH_MODELS),
         dropout=record_of("dropout_bits", each=WITH_DROPOUT),
     output:

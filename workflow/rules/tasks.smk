@@ -28,6 +28,7 @@ rule task:
         dataset=folder_of(
             "fetch",
             name=lambda job: task_sources.dataset_of(cfg, job.task),
+            variant=None,
             when=lambda job: task_sources.dataset_of(cfg, job.task),
         ),
     output:
@@ -43,7 +44,9 @@ rule task:
         settings=per_job(
             lambda job: {
                 "loader": task_sources.loader_of(cfg, job.task),
-                "arguments": cfg.tasks[job.task].arguments(),
+                "arguments": cfg.tasks[job.task].arguments()
+                | ({"match": "alphabet"} if job.variant == "alphabet" else {}),
+                **({"standardise": True} if job.variant == "standardised" else {}),
             }
         ),
         code=per_job(lambda job: {f"tasks.{job.task}": task_sources.loader_of(cfg, job.task)}),

@@ -61,6 +61,11 @@ def sampling_a_law(hypotheses: int) -> Cost:
     return Cost(core_minutes=0.1 + hypotheses / 1e5)
 
 
+def resampling(samples: int, losses: int) -> Cost:
+    """SciPy's fit takes 0.2 s for 100 losses, and about 1 s for the most that it is given."""
+    return Cost(core_minutes=0.1 + samples * (0.2 + min(losses, 2000) / 2000 + losses / 3e5) / 60)
+
+
 def networks(config: Config, task: str, count: int) -> Cost:
     network, size = config.network, expected_size(config, task)
     weights = network.width * (size.features + network.depth * network.width)

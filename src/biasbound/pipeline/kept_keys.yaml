@@ -6,13 +6,13 @@ refactors:
   since: c8d251b
   entries:
   - code: biasbound.pipeline.stages.kernel:law
-    digest: ffc4568ba872563544e29a0306066b7135d66f723f48bc255eb89ea70428c094
+    digest: b31060eb5628357a8491b3253e055968fa3b9c37f3e3eb04bddbf561f3568dd1
     counts_as: 84445d311f822dfc8c4557a44c348e54db234194eafc653680f0cef82d75ff76
   - code: biasbound.pipeline.stages.kernel:curve
-    digest: ccf2ab48142bcba3b48b473001b0d45ff0aea392f5c2f7b6e9e39e2bba4ecc96
+    digest: f587328a25ed170f826972e693d973f757d0337fad5becd6e339064ab6ff5c66
     counts_as: fd02abf69432989d7592c55a70a04e8c898b38d1e9b6e7e08ad636264696f767
   - code: biasbound.pipeline.stages.descent:run
-    digest: d0f0bcb08862c9792aee74b0b641d36833a38681be17066842f736e4a0a31474
+    digest: b593fde79ff9bef35ee8f962cff60f7708ec17d8f2d087814884df181c196f6c
     counts_as: 18982474c8b3f4dd4342a2be2deecc5193dfabc287fc156531820de5ffcc191b
   - code: biasbound.pipeline.stages.networks:run
     digest: 45f88b9105d4fd48c532b0865e73152f7d6ed4dd3c41758ce463cca27af68da7
@@ -48,25 +48,25 @@ refactors:
     digest: 659b6f352e331b546a85ee1ba3990a706a9b3f7f085fe7333e8d637f8340a5d2
     counts_as: cbf3fc3b33486d0d1d46214982f03d4bb37f27d314a083733662f13ef8a562e4
   - code: biasbound.pipeline.stages.task:run with pendulum:load
-    digest: c407ece7d98b49651e8c76e4fd93075cbe8d8eecf2e49fca99ed7d8b31eb1a3a
+    digest: 25d3c5eeb17468dd13bf0f5c6614b5118aea143be67a0ea6786b15354923881a
     counts_as: e4da5c46ea034fc8ac8436f8ea8a27b66bda0bdda39a140a0c795cdb33988f3a
   - code: biasbound.pipeline.stages.task:run with mnist:load
-    digest: 25f5323cb725ddaae744b5e78fb5a8daec2cfa9f6c85afbe3a34cfe84e10fa23
+    digest: 459c2eafd864714815f541e514d4f2e3d61e6885b3b16828d1fb1a9cea6be13e
     counts_as: 8dc7c12a65df273ad0d98b6aeb9d17501eb0adced4c5acf35dc1bff6fbcf53ea
   - code: biasbound.pipeline.stages.task:run with mnist_5k:load
-    digest: e14ed06e2856797faa622ac22759f24cc4be6420b3b4502829b909f92d48a7dd
+    digest: 1f7d097306ee045eb27c3e8a4d096a27796499186f477724913f551f6574caca
     counts_as: f0bb43cd0449b1805f7d381e4842b2a22feb0b75aeb7c9ad02cd9c95c9c1106e
   - code: biasbound.pipeline.stages.task:run with cifar10:load
-    digest: 9cd64bb778dc644c62f018dcf4bb67b6f60189d2ab802c96e31f13706090eb5a
+    digest: e50e43aebefe99ac2cbc523d75000e9f3a39ce477196dc50f7782f5e59244e6e
     counts_as: 6509d28d8c15a71d7a09e3104b4f50eae93d4bbc81e5d5488f37a9f21e712c3a
   - code: biasbound.pipeline.stages.task:run with omniglot:load
-    digest: 0618b6aa744441491bb8ea5b013e20c30be55a3f432fafbe2fdd0de47cb5da4c
+    digest: bf8ba1f36a783732874d0a9195200c2fdf7645492badce06aafc9b2596bcfbdc
     counts_as: 485bbf49e247427ada689fe1f66f1476cbe57e017ec0b1eb7fb295292b52ec15
   - code: biasbound.pipeline.stages.task:run with svhn:load
-    digest: def2c0365766d814b2a867a16fc4d343249deff55cdd0a4f7a3fcbf50c99711c
+    digest: 9424cb1c505a7c7ae8be51d9893057f9e024236613c86e53e926fece14484ba9
     counts_as: 5f8a84d8aaae568e18887b4195e670754f10d8677701a38953753079e5876e5b
   - code: biasbound.pipeline.stages.task:run with svhn:load_sample
-    digest: 1eb6c894c1d144fd19a22108d39cd1c1ad7909bc8a7ac19c145d949c3b213bc4
+    digest: 2fd30e2fc726d4e1e5f4e3d0396d6c9572601f1cfb0eda95f837b1522b64f09c
     counts_as: 849adb9ce15e3b7b7dbf8dce53fca99923f340e4d0dc5b9b8e393e5709557983
   - code: biasbound.pipeline.stages.zoo:run with linear:build
     digest: 3c522610d81937a5675cab2524b692ed77223061ba0594b73e652589f8ccb474

@@ -17,10 +17,14 @@ _ARTIFACT = re.compile(r"data/{area}/\w+/{name}-{key}(/{part})?/" + re.escape(ST
 
 
 class Wanted(SimpleNamespace):
-    """One job of a rule, as the rule's functions see it: `task`, `name` and any other fields."""
+    """One job of a rule, as the rule's functions see it: `task`, `name` and any other fields.
+
+    A `variant` is another reading of the task's data. A job's inputs inherit it, as they do `task`.
+    """
 
     def __init__(self, **fields: Any) -> None:
-        super().__init__(**{"name": fields.get("task"), "part": None, "task": None, **fields})
+        name = "-".join(filter(None, (fields.get("task"), fields.get("variant")))) or None
+        super().__init__(**{"name": name, "part": None, "task": None, "variant": None, **fields})
 
     def __hash__(self) -> int:  # type: ignore[override]
         return hash(frozenset(vars(self).items()))
@@ -40,7 +44,8 @@ class Input:
         """The jobs by label: `name` for a single one, and else `name`/WHICH."""
         if not value_for(self.when, job):
             return {}
-        fields = {"task": job.task, **{k: value_for(v, job) for k, v in self.fields.items()}}
+        fields = {"task": job.task, "variant": job.variant}
+        fields |= {key: value_for(value, job) for key, value in self.fields.items()}
         if (each := value_for(self.each, job)) is None:
             return {name: Wanted(**fields)}
         if not isinstance(each, Mapping):

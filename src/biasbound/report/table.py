@@ -65,6 +65,10 @@ def number(value: float | None, digits: int = 3, mark: str = "") -> Cell | None:
     return None if value is None else Cell(worded(value, digits) + mark, value)
 
 
+def percent(share: float | None) -> Cell | None:
+    return None if share is None else number(100 * share)
+
+
 def whole(value: int) -> Cell:
     """A cell with separators of thousands.
 

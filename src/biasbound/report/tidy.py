@@ -23,6 +23,7 @@ from biasbound.report.sheet import Sheet
 
 _Values = dict[str, Any]  # of one row, by column
 
+_STANDARDISED = "network-standardised"
 _LOSSES = ("task", "space", "seed", "loss", "error", "index", "source")
 _BITS = (
     *("task", "space", "target", "bits", "low", "high", "method", "extrapolated", "resolved"),
@@ -93,12 +94,14 @@ def _loss_rows(sheet: Sheet, seed: int) -> Iterator[_Values]:
     def row(task: str, space: str, source: str, **values: Any) -> _Values:
         return {"task": task, "space": space, "source": source, "seed": seed, **values}
 
-    networks: dict[str, dict[int, _Values]] = {}
-    for label, part in sheet.records("networks", Networks).items():
-        task = label.partition("/")[0]
-        for each in part.networks:  # parts may come in any order
-            values = {"index": each.index, "loss": each.loss, "error": each.error_rate}
-            networks.setdefault(task, {})[each.index] = row(task, "network", "network", **values)
+    networks: dict[tuple[str, str], dict[int, _Values]] = {}
+    for name, space in (("networks", "network"), ("standardised", _STANDARDISED)):
+        for label, part in sheet.records(name, Networks).items():
+            task = label.partition("/")[0]
+            own = networks.setdefault((task, space), {})
+            for each in part.networks:  # parts may come in any order
+                values = {"index": each.index, "loss": each.loss, "error": each.error_rate}
+                own[each.index] = row(task, space, "network", **values)
     for own in networks.values():
         yield from (own[index] for index in sorted(own))
     for task, dropout in sheet.records("dropout", DropoutLosses).items():
@@ -127,6 +130,8 @@ def _bits_rows(sheet: Sheet) -> Iterator[_Values]:
         yield _bits_row(
             task, "network", "network", fit if fit.scale else replace(fit, method="count")
         )
+    for task, network in sheet.records("standardised", NetworkBits).items():
+        yield _bits_row(task, _STANDARDISED, "network", network.fit)
     for task, dropout in sheet.records("dropout", DropoutBits).items():
         yield _bits_row(task, "dropout", "dropout", dropout.fit)
     for label, space in sheet.records("space", SpaceBits).items():

@@ -29,6 +29,23 @@ def image_task(
     return task
 
 
+def with_channels_standardised(task: Task) -> Task:
+    """Each channel gets mean 0 and deviation 1 on the training points; in a table, each column."""
+    task, x = task.subset(), task.x_train
+    channels = [x[:, index] for index in range(x.shape[1])] if x.ndim > 1 else [x]
+    shape = (-1,) + (1,) * max(x.ndim - 2, 0)
+    mean, deviation = (
+        np.reshape([statistic(each, dtype=np.float64) for each in channels], shape)
+        for statistic in (np.mean, np.std)
+    )
+    deviation[[each.min() == each.max() for each in channels]] = 1
+    task.x_train, task.x_test = (
+        np.subtract(part, mean, dtype=np.float32) / deviation.astype(np.float32)
+        for part in (x, task.x_test)
+    )
+    return task
+
+
 def stratified_order(labels: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """A shuffle in which any stretch keeps the classes' shares: each class is spread evenly."""
     _, classes, sizes = np.unique(labels, return_inverse=True, return_counts=True)

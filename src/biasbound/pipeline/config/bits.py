@@ -83,6 +83,14 @@ class ZooConfig(Section):
         return recipe
 
 
+class ReadingsConfig(Section):
+    enabled: bool = True
+    resamples: Annotated[Count, Field(ge=2)] = 200
+    kernel_resamples: Annotated[Count, Field(ge=2)] = 20
+    standardised: tuple[Name, ...] = ()
+    test_points: tuple[Count, ...] = (30, 100, 200, 400)
+
+
 class EstimatorErrorConfig(Section):
     enabled: bool = True
     task: Name = "mnist"

@@ -15,6 +15,7 @@ from biasbound.pipeline.config.bits import (
     EstimatorErrorConfig,
     KernelConfig,
     NetworkConfig,
+    ReadingsConfig,
     ZooConfig,
 )
 from biasbound.pipeline.config.bound_sweep import BoundSweep
@@ -59,6 +60,7 @@ class Config(Section):
     spaces: tuple[SpaceConfig, ...] = ()
     zoo: ZooConfig = ZooConfig()
     architectures: ArchitecturesConfig = ArchitecturesConfig()
+    readings: ReadingsConfig = ReadingsConfig()
     estimator_error: EstimatorErrorConfig = EstimatorErrorConfig()
     rare: RareConfig = RareConfig()
     bounds: BoundsConfig = BoundsConfig()
@@ -87,6 +89,8 @@ class Config(Section):
         targeted = {task for task, accuracy in self.architectures.accuracy.items() if accuracy}
         if unknown := targeted - set(self.tasks):
             raise ValueError(f"architectures.accuracy: {min(unknown)!r} is not in tasks")
+        if unknown := set(self.readings.standardised) - set(self.rows):
+            raise ValueError(f"readings.standardised: {min(unknown)!r} is not a row of tasks")
         for key in ("estimator_error", "rare", "bounds"):
             section = getattr(self, key)
             if section.enabled and section.task not in self.tasks:

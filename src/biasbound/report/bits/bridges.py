@@ -5,6 +5,7 @@ import re
 from biasbound.report.bits import cells
 from biasbound.report.bits.run import PublishedBits, Run
 from biasbound.report.records.bits import BridgeStep, DivergedDescent, FinishedDescent
+from biasbound.report.records.readings import Resampled
 from biasbound.report.table import NOT_RUN, Row, Table, exactly, whole, worded
 
 _SHARED_STEPS = (
@@ -33,7 +34,7 @@ def kernel_bridge(run: Run, published: dict[str, PublishedBits]) -> Table:
             rows.append([*start, *["diverged"] * 5, cells.bits(descent.exact_bits)])
             notes += cells.titled(titles[name], [descent.failure])
             continue
-        steps = [cells.bits(step.value) for step in descent.bridge]
+        steps = _steps(descent.bridge, run.descent_fits.get(name), descent.target)
         if descent.estimate:
             steps[-1] = cells.estimate_cell(descent.estimate)
         rows.append([*start, *steps, cells.bits(descent.own_bits), cells.bits(descent.exact_bits)])
@@ -52,6 +53,7 @@ def kernel_bridge(run: Run, published: dict[str, PublishedBits]) -> Table:
             "Steps 1 to 4 fit hypotheses drawn after Algorithm 1. Step 5 takes the law that they "
             "were drawn from, and step 6 replaces Algorithm 1 by a factorisation.",
             cells.EXTRAPOLATION_NOTE,
+            *run.resampling_notes(),
             *notes,
             *run.departure_notes("kernel", "descent"),
         ],
@@ -63,7 +65,7 @@ def network_bridge(run: Run, published: dict[str, PublishedBits]) -> Table:
     rows: list[Row] = []
     notes = []
     for name, network in run.networks.items():
-        steps = [cells.bits(step.value) for step in network.bridge]
+        steps = _steps(network.bridge, run.network_fits.get(name), network.fit.target)
         start: Row = [
             titles[name],
             whole(network.fit.sample_size),
@@ -88,10 +90,16 @@ def network_bridge(run: Run, published: dict[str, PublishedBits]) -> Table:
             "Trained networks have no exact law, so there are no steps 5 and 6. The last two "
             "columns count diverged and collapsed networks instead of fitting them.",
             cells.EXTRAPOLATION_NOTE,
+            *run.resampling_notes(),
             *notes,
             *run.departure_notes("network"),
         ],
     )
+
+
+def _steps(steps: list[BridgeStep], resampled: Resampled | None, target: float | None) -> Row:
+    first = cells.authors_cell(steps[0].value, resampled if target else None, target or 0)
+    return [first, *(cells.bits(step.value) for step in steps[1:])]
 
 
 def _descent_remarks(descent: FinishedDescent) -> list[str]:

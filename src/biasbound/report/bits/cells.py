@@ -4,12 +4,19 @@ import math
 from collections.abc import Iterable
 
 from biasbound.laws.estimate import Estimate
+from biasbound.laws.resampling import MOST_LOSSES, spread_at
+from biasbound.report.records.readings import Resampled
 from biasbound.report.table import Cell, worded
 
 EXTRAPOLATED = "†"
 EXTRAPOLATION_NOTE = (
     f"{EXTRAPOLATED} An extrapolation: no sampled hypothesis reached the target. The figure and "
     "its interval hold only if the losses follow the fitted family that far."
+)
+RESAMPLING_NOTE = (
+    "Square brackets hold the middle 90% of the authors' estimates under resampling, widened where "
+    "needed to hold the figure. Networks are drawn from ours with replacement. Kernel hypotheses "
+    f"are drawn afresh, and at most {MOST_LOSSES:,} evenly spaced losses of each sample are fitted."
 )
 
 
@@ -19,6 +26,17 @@ def bits_text(bits: float) -> str:
 
 def bits(value: float, mark: str = "") -> Cell:
     return Cell(bits_text(value) + mark, value)
+
+
+def authors_cell(nats: float, resampled: Resampled | None, target: float, mark: str = "") -> Cell:
+    """A figure from the authors' estimator, with its spread if the run measured that."""
+    if resampled is None or (spread := spread_at(resampled.fits, target)) is None:
+        return bits(nats, mark)
+    low, high = min(spread.low, nats), max(spread.high, nats)
+    text = bits_text(nats) + mark
+    if high >= 0.005:
+        text += f" [{bits_text(low)} to {bits_text(high)}]"
+    return Cell(text, nats, {"resampled low": low, "resampled high": high})
 
 
 def estimate_cell(estimate: Estimate, mark: str = "") -> Cell:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from biasbound.report.bits.cells import titled
+from biasbound.report.bits.cells import RESAMPLING_NOTE, titled
 from biasbound.report.records.bits import (
     DescentBits,
     DropoutBits,
@@ -11,6 +11,7 @@ from biasbound.report.records.bits import (
     ModelBits,
     NetworkBits,
 )
+from biasbound.report.records.readings import Resampled
 from biasbound.report.records.task import TaskRecord
 from biasbound.report.sheet import Sheet
 
@@ -44,6 +45,22 @@ class Run:
         return self.sheet.records("network", NetworkBits)
 
     @cached_property
+    def standardised(self) -> dict[str, NetworkBits]:
+        return self.sheet.records("standardised", NetworkBits)
+
+    @cached_property
+    def network_fits(self) -> dict[str, Resampled]:
+        return self.sheet.records("network_fits", Resampled)
+
+    @cached_property
+    def standardised_fits(self) -> dict[str, Resampled]:
+        return self.sheet.records("standardised_fits", Resampled)
+
+    @cached_property
+    def descent_fits(self) -> dict[str, Resampled]:
+        return self.sheet.records("descent_fits", Resampled)
+
+    @cached_property
     def dropouts(self) -> dict[str, DropoutBits]:
         return self.sheet.records("dropout", DropoutBits)
 
@@ -54,6 +71,9 @@ class Run:
     def departure_notes(self, *sections: str) -> list[str]:
         changed = "; ".join(line for each in sections for line in self._settings.departures[each])
         return [f"Settings that differ from the full run's: {changed}."] if changed else []
+
+    def resampling_notes(self) -> list[str]:
+        return [RESAMPLING_NOTE] if self.network_fits or self.descent_fits else []
 
     def task_notes(self) -> list[str]:
         notes = []

@@ -65,6 +65,7 @@ class _Column:
     always: bool = False  # whether it has a cell for a task that did not run
     is_result: bool = False  # then it reads "not run" there, and is compared with the reference
     remarks: Callable[[_Row], list[str | None]] = lambda row: []  # for the task's note
+    is_shown: Callable[[Run], object] = lambda run: True
 
 
 def draw(sheet: Sheet) -> None:
@@ -79,6 +80,7 @@ def draw(sheet: Sheet) -> None:
 def _table1(run: Run, settings: _Settings) -> Table:
     upper_bounds = run.sheet.record("upper_bounds/all", UpperBounds)
     columns = [*_COLUMNS, *_space_columns(run.sheet, settings.spaces)]
+    columns = [column for column in columns if column.is_shown(run)]
     rows, notes = [], []
     for name, title in run.titles.items():
         row = _Row(run, name, settings.published.get(name, PublishedBits()), upper_bounds.get(name))
@@ -100,6 +102,7 @@ def _table1(run: Run, settings: _Settings) -> Table:
         rows,
         [
             cells.EXTRAPOLATION_NOTE,
+            *run.resampling_notes(),
             *notes,
             *run.task_notes(),
             "The upper bound is a formula in published constants, not in this run's data.",
@@ -121,7 +124,14 @@ def _route(row: _Row) -> Cell | str:
         return NOT_RUN
     if isinstance(descent, DivergedDescent):
         return "diverged"
-    return cells.bits(descent.bridge[0].value, _CAPPED if descent.n_test < row.task.n_test else "")
+    mark = _CAPPED if descent.n_test < row.task.n_test else ""
+    resampled = row.run.descent_fits.get(row.name)
+    return cells.authors_cell(descent.bridge[0].value, resampled, row.kernel.target, mark)
+
+
+def _standardised(row: _Row) -> Cell | None:
+    space = row.run.standardised.get(row.name)
+    return cells.estimate_cell(space.fit) if space else None
 
 
 def _is_subset(row: _Row) -> bool:
@@ -162,9 +172,10 @@ def _solver_remark(estimate: Estimate) -> str | None:
     return f"The solver estimates its error in the exact value at {worded(error, 2)} bits."
 
 
-def _network_remarks(row: _Row) -> list[str | None]:
-    network = row.network
+def _failures(network: NetworkBits | None) -> list[str | None]:
     remarks: list[str | None] = []
+    if network is None:
+        return remarks
     if network.diverged or network.collapsed:
         remarks.append(
             f"Of {network.fit.sample_size} networks, {network.diverged} diverged and "
@@ -173,6 +184,11 @@ def _network_remarks(row: _Row) -> list[str | None]:
     if network.pooled and network.median is not None:
         losses = f"{worded(network.median)}, and a constant's {worded(network.constant_loss)}"
         remarks.append(f"The networks learned little or nothing: their median loss is {losses}.")
+    return remarks
+
+
+def _network_remarks(row: _Row) -> list[str | None]:
+    network, remarks = row.network, _failures(row.network)
     if network.fit.warnings:
         remarks.append(
             "The network fit has warnings, listed in network_details. With the worst "
@@ -199,6 +215,15 @@ _COLUMNS = (
         lambda row: cells.estimate_cell(row.network.fit),
         is_result=True,
         remarks=_network_remarks,
+    ),
+    _Column(
+        "Network on standardised inputs, fitted",
+        _standardised,
+        is_result=True,
+        remarks=lambda row: [
+            *cells.titled("On standardised inputs", _failures(row.run.standardised.get(row.name)))
+        ],
+        is_shown=lambda run: run.standardised,
     ),
 )
 

@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 from typing import Any
 
+from biasbound.laws.likelihood import Parameters
+from biasbound.laws.published_route import published_tail
 from biasbound.report.bits import cells
 from biasbound.report.bits.run import Run
 from biasbound.report.records.bits import DropoutBits, FitByTarget, NetworkBits, TrainedModel
 from biasbound.report.sheet import Sheet
 from biasbound.report.style import COLOURS, GREY, MARKERS, literal, panels
-from biasbound.report.table import NOT_RUN, Cell, Row, Table, exactly, number, whole
+from biasbound.report.table import NOT_RUN, Cell, Row, Table, exactly, number, percent, whole
 
 
 @dataclass(frozen=True)
@@ -45,12 +47,14 @@ def _as_published(run: Run, published: dict[str, list[_PublishedModel]]) -> Tabl
             if task not in measured:
                 row += [NOT_RUN] * 3
             elif ours := measured[task].quoted.get(model.model):
-                row.append(cells.bits(ours.authors_route))
+                resampled, target = run.network_fits.get(task), ours.as_paper.target
+                row.append(cells.authors_cell(ours.authors_route, resampled, target))
                 row += map(cells.estimate_cell, (ours.as_paper, ours.as_hard_classifier))
             else:
                 row += [None] * 3
-            rows.append(row)
-    columns = ("Ours, step 1 (nats)", "Ours, MSE = error", "Ours, MSE = 2 error / classes")
+            rows.append([*row, _on_standardised(run, task, model)] if run.standardised else row)
+    columns = ["Ours, step 1 (nats)", "Ours, MSE = error", "Ours, MSE = 2 error / classes"]
+    columns += ["Standardised inputs, step 1 (nats)"] * bool(run.standardised)
     return Table(
         "Table 2. Inductive bias of published models under the network space, in bits. Error rates "
         "and published bits are quoted; brackets hold 95% intervals.",
@@ -60,9 +64,18 @@ def _as_published(run: Run, published: dict[str, list[_PublishedModel]]) -> Tabl
             "The paper takes a model's error rate for its mean squared error. One-hot answers with "
             "that error rate have the smaller MSE of the last column.",
             "? The paper prints no error rates, and this one is unconfirmed or one of several.",
+            *run.resampling_notes(),
             *_shared_notes(run, "network"),
         ],
     )
+
+
+def _on_standardised(run: Run, task: str, model: _PublishedModel) -> Cell | None:
+    if task not in run.standardised or model.error is None:
+        return None
+    fit, target = run.standardised[task].bridge[0], model.error / 100
+    nats = published_tail(Parameters(fit.df, fit.nc, fit.scale), target)
+    return cells.authors_cell(nats, run.standardised_fits[task], target)
 
 
 def _like_for_like(run: Run, models: dict[str, str]) -> Table:
@@ -75,7 +88,7 @@ def _like_for_like(run: Run, models: dict[str, str]) -> Table:
             row: Row = [titles[task], models[name], runs]
             if isinstance(model, TrainedModel):
                 least, most = model.loss_range
-                row += [whole(model.parameters), _percent(model.error_rate)]
+                row += [whole(model.parameters), percent(model.error_rate)]
                 row += [
                     *map(number, (model.loss, least, most)),
                     cells.estimate_cell(model.estimate),
@@ -92,7 +105,7 @@ def _like_for_like(run: Run, models: dict[str, str]) -> Table:
                 None,
             ]
             row += [
-                _percent(space.median_error_rate),
+                percent(space.median_error_rate),
                 number(space.median),
                 number(space.least),
             ]
@@ -138,10 +151,6 @@ def _dropout(run: Run) -> Table:
         rows,
         [*notes, *_shared_notes(run, "network", "models")],
     )
-
-
-def _percent(rate: float | None) -> Cell | None:
-    return None if rate is None else number(100 * rate)
 
 
 def _shared_notes(run: Run, *sections: str) -> list[str]:
