@@ -7,6 +7,7 @@ import pytest
 
 from biasbound.pipeline.reference import replot
 from biasbound.report.excerpts import EXCERPT, refreshed
+from biasbound.support.atomic import write_text
 
 ROOT = Path(__file__).parents[2]
 REFERENCE = ROOT / "results/reference"
@@ -15,7 +16,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 def test_its_records_give_its_tables_byte_for_byte(tmp_path, monkeypatch):
     # Rendering is slow, and the figures' data have their own tests.
-    monkeypatch.setattr("biasbound.report.sheet.save_figure", lambda figure, path: path.touch())
+    monkeypatch.setattr("biasbound.report.sheet.save_figure", lambda _, path: write_text(path, ""))
     assert replot(REFERENCE, tmp_path / "replot") == []
     figures = [
         {path.relative_to(root) for path in root.glob("*/*.p[dn][fg]")}
