@@ -2,9 +2,12 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from biasbound.pipeline.config.run import parse_config
+from biasbound.pipeline.task_sources import own_files
 from biasbound.support.errors import DataError, SettingError
 from biasbound.tasks.files.sources import source_files
 from biasbound.tasks.image_folder import list_images, read_image
+from biasbound.tasks.loaders import imagenet
 from biasbound.tasks.registry import load_task
 from tests.tasks.synthetic import png, put
 
@@ -117,6 +120,16 @@ def test_a_smaller_imagenet_subset_is_a_first_part_with_every_output(folders):
     np.testing.assert_array_equal(large.x_test, small.x_test)
     assert small.outputs == 3
     assert not np.array_equal(other.x_train, large.x_train)
+
+
+def test_a_runs_key_covers_just_the_imagenet_files_that_are_read(folders, monkeypatch):
+    options, read = {**folders, "train": 4, "test": 2, "seed": 3}, []
+    monkeypatch.setattr(imagenet, "read_image", lambda path: read.append(path) or read_image(path))
+    load_task("imagenet", **options)
+    row = {"target": 0.1, "loader": "imagenet", "options": options}
+    studies = {name: {"enabled": False} for name in ("estimator_error", "rare", "bounds")}
+    assert own_files(parse_config({"tasks": {"mine": row}, **studies}), "mine") == read
+    assert len(read) == 6
 
 
 def test_imagenet_names_folders_that_do_not_fit(folders, tmp_path):

@@ -1,5 +1,6 @@
 """Where a row of `tasks` gets its data, and how much that is, known without loading it."""
 
+import pkgutil
 from functools import partial
 from pathlib import Path
 
@@ -34,6 +35,8 @@ def own_files(config: Config, name: str) -> list[Path]:
     task = config.tasks[name]
     listing = partial(source_files, torchvision=bool(task.files and task.files.torchvision))
     try:
+        if task.loader and (used_files := registration(task.loader).used_files):
+            return pkgutil.resolve_name(used_files)(**task.arguments())
         return [file for path in _paths(task).values() for file in listing(path)]
     except ValueError as error:
         raise SettingError(f"tasks.{name}: {error}") from None

@@ -33,6 +33,7 @@ class Registration:
     files: tuple[DatasetFile, ...] = ()
     path_options: tuple[str, ...] = ()  # users' folders, whose content decides the task
     is_sample: bool = False  # of a dataset that it must not pass for
+    used_files: str | None = None  # names `function(**options)`: those in the folders that it reads
     size: Size = field(kw_only=True)
 
 
@@ -163,6 +164,7 @@ TASKS = {
     "imagenet": Registration(
         f"{_LOADERS}.imagenet:load",
         path_options=("train_folder", "test_folder"),
+        used_files=f"{_LOADERS}.imagenet:used_files",
         size=Size(10_000, 1000, 12_288),
     ),
 }

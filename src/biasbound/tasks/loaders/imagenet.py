@@ -1,6 +1,8 @@
 """A seeded subset of the user's copy of ImageNet, or of any folders laid out like it."""
 
+import inspect
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -15,6 +17,14 @@ from biasbound.tasks.task import Task
 _MEAN = np.array([0.485, 0.456, 0.406], np.float32)[:, None, None]
 _DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)[:, None, None]
 _CROP_SHARE = 224 / 256  # of the shorter side
+
+
+class _Subset(NamedTuple):
+    paths: list[Path]
+    labels: np.ndarray
+    available: int  # images in the whole folder
+    classes: np.ndarray  # of the whole folder
+    random: np.random.Generator  # goes on to place the crops
 
 
 def load(
@@ -32,6 +42,40 @@ def load(
     one begins with the smaller.
     """
     whole_number(resolution, "resolution")
+    training, testing = _subsets(train_folder, test_folder, train, test, seed)
+    note = (
+        f"Not the full ImageNet task: {len(training.paths):,} of {training.available:,} training "
+        f"and {len(testing.paths):,} of {testing.available:,} test images from the given folders "
+        f"(seed {seed}), each as one fixed crop resized to {resolution} pixels, with ImageNet's "
+        "normalisation."
+    )
+    return Task(
+        _crops(training.paths, resolution, training.random),
+        training.labels,
+        _crops(testing.paths, resolution, testing.random),
+        testing.labels,
+        name="imagenet",
+        notes=(note,),
+        classes=training.classes,
+    )
+
+
+def used_files(**options: Any) -> list[Path]:
+    """The images that `load` reads with these options: some thousands of ImageNet's 1.3 million."""
+    given = inspect.signature(load).bind(**options)
+    given.apply_defaults()
+    del given.arguments["resolution"]
+    return [path for subset in _subsets(**given.arguments) for path in subset.paths]
+
+
+def _subsets(
+    train_folder: str | Path,
+    test_folder: str | Path,
+    train: int | None,
+    test: int | None,
+    seed: int,
+) -> tuple[_Subset, _Subset]:
+    """Chosen by the files' names alone."""
     train_random, test_random = np.random.default_rng(whole_number(seed, "seed", 0)).spawn(2)
     train_root, test_root = Path(train_folder).expanduser(), Path(test_folder).expanduser()
     if train_root.resolve() == test_root.resolve():
@@ -46,30 +90,20 @@ def load(
     test_paths, y_test = list_images(test_root)
     if (unseen := np.setdiff1d(y_test, y_train)).size:
         raise DataError(f"{test_root / unseen[0]} is a class that {train_root} lacks")
-    in_train = _choose(y_train, train, "train", train_random)
-    in_test = _choose(y_test, test, "test", test_random)
-    note = (
-        f"Not the full ImageNet task: {len(in_train):,} of {len(y_train):,} training and "
-        f"{len(in_test):,} of {len(y_test):,} test images from the given folders (seed {seed}), "
-        f"each as one fixed crop resized to {resolution} pixels, with ImageNet's normalisation."
-    )
-    return Task(
-        _crops([train_paths[index] for index in in_train], resolution, train_random),
-        y_train[in_train],
-        _crops([test_paths[index] for index in in_test], resolution, test_random),
-        y_test[in_test],
-        name="imagenet",
-        notes=(note,),
-        classes=np.unique(y_train),
+    return (
+        _choose(train_paths, y_train, train, "train", train_random),
+        _choose(test_paths, y_test, test, "test", test_random),
     )
 
 
 def _choose(
-    labels: np.ndarray, count: int | None, name: str, random: np.random.Generator
-) -> np.ndarray:
+    paths: list[Path], labels: np.ndarray, count: int | None, name: str, random: np.random.Generator
+) -> _Subset:
     if count is not None and whole_number(count, name) > len(labels):
         raise SettingError(f"{name} is {count:,}, but {name}_folder has {len(labels):,} images")
-    return stratified_order(labels, random)[:count]
+    chosen = stratified_order(labels, random)[:count]
+    own = [paths[index] for index in chosen]
+    return _Subset(own, labels[chosen], len(paths), np.unique(labels), random)
 
 
 def _crops(paths: list[Path], resolution: int, random: np.random.Generator) -> np.ndarray:
