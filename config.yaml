@@ -15,6 +15,7 @@ execution:
   jobs_per_gpu: 1 # local jobs that may share a GPU
   networks_per_job: null # default: 10 on a CPU, 100 on a GPU
   memory_gb: null # for all local jobs together, and the most for one; default: 90% of the machine's
+  gpu_memory_gb: null # of one card; larger jobs run on the CPU. Default: as nvidia-smi says
   slurm: # with --profile profiles/slurm; null takes the cluster's default. See docs/cluster.md
     account: null
     partition: null
@@ -25,6 +26,7 @@ execution:
 #   enabled    false: nothing is fetched or trained, and its cells read "not run"
 #   goes_with  another task: this one is then no row, serves only the sections that name it, and is
 #              switched off with the other
+#   table1     false: the task is in Table 2 only, and has no kernel space
 #   title      the row's name
 #   note       a sentence for the tables' notes
 #   target     the test MSE that counts as generalizing
@@ -63,7 +65,8 @@ tasks:
     options: {train: 10000, test: 100, seed: 0, match: character, resolution: 28}
     descent: {alpha_rate: 1.0e-4, a_rate: 1.0e-5, batch_size: 10, group_size: 100, epochs: 1}
     models: [linear, fully_connected, prototypical]
-  svhn: # the paper uses it in Table 2 only, and gives no schedule for Algorithm 1
+  svhn:
+    table1: false # as in the paper
     title: SVHN
     target: 0.01
     loader: svhn
@@ -97,7 +100,7 @@ descent:
   enabled: true
   optimizer: adam # as in the authors' code; or sgd, as in their text
   hypotheses: 100000
-  test_points: null # a cap; its time and memory are nearly proportional to the test points
+  test_points: 300 # a cap, or null. The authors' code cannot have held 10,000: docs/hardware.md
 
 # The network space. See docs/network-space.md.
 network:
@@ -123,13 +126,13 @@ spaces: []
 # Models for Table 2, like for like. `factory(input_shape, outputs)` returns a torch.nn.Module.
 # An entry may also set epochs, batch_size, learning_rate and weight_decay.
 zoo:
-  runs: 3 # seeded trainings of each model
+  runs: 1 # seeded trainings of each model; the reference run has 3
   most_epochs: null # a cap on every model's epochs
   models:
     linear: {title: Linear, factory: "biasbound.spaces.zoo.linear:build"}
     fully_connected: {title: Fully connected, factory: "biasbound.spaces.zoo.fully_connected:build"}
     lenet: {title: LeNet-5, factory: "biasbound.spaces.zoo.lenet:build"}
-    cnn: {title: Small CNN, factory: "biasbound.spaces.zoo.cnn:build"}
+    cnn: {title: Small CNN, factory: "biasbound.spaces.zoo.cnn:build", epochs: 4} # null: 15
     prototypical: {title: Prototypical, factory: "biasbound.spaces.zoo.prototypical:build"}
 
 # Architectures, compared by their bits for an accuracy. See docs/comparing-spaces.md.

@@ -43,3 +43,14 @@ def test_cuda_visible_devices_is_read_as_cuda_reads_it(three_gpus, monkeypatch, 
     if allowed is not None:
         monkeypatch.setenv("CUDA_VISIBLE_DEVICES", allowed)
     assert [gpu.selector for gpu in visible_gpus()] == selectors.split()
+
+
+def test_a_job_may_use_its_share_of_the_smallest_visible_card(three_gpus, monkeypatch):
+    assert find_hardware(ExecutionConfig()).card_mb is None
+    assert find_hardware(ExecutionConfig(gpu_memory_gb=10)).card_mb == 9000
+    sizes = r"0, GPU-a, 1000\n1, GPU-b, 11264\n2, GPU-c, 81559\n"
+    driver = three_gpus / "nvidia-smi"
+    answer = f"\ncase $1 in *memory.total) printf '{sizes}'; exit; esac\n"
+    driver.write_text(driver.read_text().replace("\n", answer, 1))
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "2,GPU-b")
+    assert find_hardware(ExecutionConfig(jobs_per_gpu=2)).card_mb == int(0.45 * 11264 * 1.048576)

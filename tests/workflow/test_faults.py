@@ -1,5 +1,6 @@
 """After a fault, the next run recovers, or says what to do, and gives the same tables."""
 
+import csv
 import json
 import os
 import resource
@@ -10,6 +11,27 @@ import pytest
 
 from biasbound.pipeline.receipts import RECEIPT
 from tests.workflow.project import TABLE1, wait_until
+
+# The moment at which the jobs' end finds the scheduler, when a whole process group is signalled.
+SIGTERM_UNDER_THE_LOCK = """
+import signal, time
+from snakemake.scheduling.job_scheduler import JobScheduler
+
+error_jobs = JobScheduler._error_jobs
+
+def signalled(scheduler):
+    JobScheduler._error_jobs = error_jobs
+    signal.raise_signal(signal.SIGTERM)
+    time.sleep(0.2)
+    error_jobs(scheduler)
+
+JobScheduler._error_jobs = signalled
+"""
+
+
+def rows_by_task(path):
+    with path.open(newline="") as file:
+        return {row["Task"]: row for row in csv.DictReader(file)}
 
 
 def test_killing_everything_loses_only_the_network_in_flight(project):
@@ -107,3 +129,39 @@ def test_a_failed_download_lets_other_tasks_finish_and_names_its_key(project):
     (made,) = project.receipts().keys() - before.keys()
     assert made.name.startswith("pendulum-")
     assert not list((project / "data/datasets").rglob("*.gz"))
+
+
+def test_a_failed_download_withholds_no_other_tasks_tables(project):
+    complete = rows_by_task(project / TABLE1)["MNIST sample"]
+    project.settings = {"tasks": {"cifar10": {"enabled": True}}}
+    output = project.snakemake(TABLE1, "table2", fails=True)
+    assert "biasbound: results/tiny/table1/ is drawn without cifar10." in output
+    assert "biasbound: data/datasets/cifar10 failed" in output
+    rows = rows_by_task(project / TABLE1)
+    for column in ("Kernel, exact (step 6)", "Network, fitted (step 4)"):
+        assert rows["MNIST sample"][column] == complete[column]
+        assert rows["CIFAR-10"][column] == "download failed"
+        assert rows["Omniglot"][column] == "not run"
+    table2 = (project / "results/tiny/table2/table2.md").read_text()
+    assert "| download failed |" in table2
+    assert "Incomplete: the download failed for CIFAR-10." in table2
+    assert "switched off in the config: Pendulum, Omniglot" in table2
+    assert {"fetch", "draw_table1", "draw_table2"} <= project.pending(TABLE1, "table2")
+
+
+def test_a_disk_that_is_full_from_the_start_gives_one_message(project):
+    def fill_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
+
+    (project / TABLE1).unlink()
+    output = project.run(*project.command(TABLE1), fails=True, preexec_fn=fill_disk)
+    assert output.count("Free some disk space and run again") == 1
+
+
+def test_sigterm_ends_a_run_whose_scheduler_is_busy(project):
+    project.append("Snakefile", SIGTERM_UNDER_THE_LOCK)
+    (project / TABLE1).unlink()
+    with project.running(*project.command(TABLE1)) as run:
+        output = run.communicate(timeout=120)[0]
+    assert run.returncode
+    assert "Will exit after finishing currently running jobs" in output

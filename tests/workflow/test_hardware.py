@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 import shutil
 
 from biasbound.support.records import read_record
@@ -60,3 +61,13 @@ def test_cpu_jobs_keep_to_their_threads_and_to_the_machines_memory(project, thre
     assert [(job["device"], job["gpu"], job["threads"]) for job in jobs] == [("cpu", "", "1")] * 4
     assert all(1000 < job["memory"] <= 2000 for job in jobs)
     assert not overlapping(jobs)
+
+
+def test_a_job_that_fits_nowhere_stops_the_run_before_it_starts(project):
+    shutil.rmtree(project / "results/tiny/table1")
+    project.settings = {"execution": {"memory_gb": 0.5}, "descent": {"test_points": 5}}
+    before = project.receipts()
+    output = project.snakemake(fails=True)
+    assert "the run cannot start, since a job may use 0.5 GB of memory" in output
+    assert re.search(r"descent mnist needs \d\.\d GB: lower descent\.test_points", output)
+    assert project.receipts() == before

@@ -1,7 +1,9 @@
 # Names that several topics' rules share.
+from biasbound.pipeline.config.bits import ZOO_EPOCHS
 
 TASKS = [task for task in cfg.rows if task in cfg.enabled_tasks]
-WITH_DESCENT = [task for task in TASKS if cfg.tasks[task].descent and cfg.descent.enabled]
+IN_TABLE1 = [task for task in TASKS if cfg.tasks[task].table1]
+WITH_DESCENT = [task for task in IN_TABLE1 if cfg.tasks[task].descent and cfg.descent.enabled]
 WITH_DROPOUT = [task for task in TASKS if cfg.tasks[task].dropout]
 WITH_MODELS = [
     task
@@ -59,7 +61,7 @@ def listed_spaces(task):
     return {
         name: {"task": task, "space": name, "name": f"{task}-{name}"}
         for name, column in cfg.space_columns.items()
-        if column.entry.tasks is None or task in column.entry.tasks
+        if task in IN_TABLE1 and (column.entry.tasks is None or task in column.entry.tasks)
     }
 
 
@@ -67,12 +69,14 @@ def on_each_task(jobs):
     return {f"{task}/{label}": job for task in TASKS for label, job in jobs(task).items()}
 
 
-def row_settings():
+def row_settings(table1=False):
     """The rows of a report on bits. A key ignores the order of a mapping, so `rows` keeps it."""
+    rows = [task for task in cfg.rows if cfg.tasks[task].table1 or not table1]
     return {
-        "titles": {task: cfg.title(task) for task in cfg.rows},
-        "rows": cfg.rows,
-        "notes": {task: cfg.tasks[task].note for task in cfg.rows if cfg.tasks[task].note},
+        "titles": {task: cfg.title(task) for task in rows},
+        "rows": rows,
+        "notes": {task: cfg.tasks[task].note for task in rows if cfg.tasks[task].note},
+        "table2_only": [cfg.title(task) for task in TASKS if task not in rows],
     }
 
 
@@ -90,6 +94,12 @@ def departures():
         "network": cfg.network.departures("network", "count", *NETWORK_RECIPE),
         "models": [
             *cfg.zoo.departures("zoo", "runs", "most_epochs"),
+            *(
+                f"zoo.models.{name}.epochs = {epochs} (full run: {ZOO_EPOCHS})"
+                for name, model in cfg.zoo.models.items()
+                if model.epochs and any(name in cfg.tasks[task].models for task in TASKS)
+                if (epochs := cfg.zoo.recipe(name)["epochs"]) not in (ZOO_EPOCHS, cfg.zoo.most_epochs)
+            ),
             *cfg.dropout.departures("dropout", "rate", "masks"),
         ],
     }

@@ -132,7 +132,7 @@ rule descent_bits:
 rule draw_kernel_figures:
     """Histograms of the kernel space's losses, the paper's Figures 4 and 5, and curves of bits."""
     input:
-        kernel=record_of("kernel_bits", each=TASKS),
+        kernel=record_of("kernel_bits", each=IN_TABLE1),
         descent=record_of("descent_bits", each=WITH_DESCENT),
     output:
         figures("kernel_figures", "kernel_histograms", "kernel_curves"),
@@ -150,6 +150,6 @@ rule draw_kernel_figures:
         **store.resources,
     params:
         stage="biasbound.report.bits.kernel_figures:draw",
-        settings=row_settings(),
+        settings=row_settings(table1=True),
     shell:
         store.run_stage

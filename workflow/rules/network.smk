@@ -65,7 +65,7 @@ rule dropout:
             "masks": cfg.dropout.masks,
             "seed": cfg.seed,
         },
-        cost=per_job(lambda job: costs.networks(cfg, job.task, 2)),
+        cost=per_job(lambda job: costs.dropout(cfg, job.task)),
     shell:
         store.run_stage
 
@@ -93,7 +93,7 @@ rule dropout_bits:
 rule draw_network_figures:
     """Histograms of the networks' losses with their fitted laws, and how well those fit."""
     input:
-        network=record_of("network_bits", each=TASKS),
+        network=record_of("network_bits", each=IN_TABLE1),
     output:
         figures("network_figures", "network_histograms", "network_goodness_of_fit"),
     log:
@@ -104,6 +104,6 @@ rule draw_network_figures:
         **store.resources,
     params:
         stage="biasbound.report.bits.network_figures:draw",
-        settings=row_settings(),
+        settings=row_settings(table1=True),
     shell:
         store.run_stage

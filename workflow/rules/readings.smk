@@ -1,6 +1,7 @@
 # Other readings of the first paper. A `variant` of a task goes through the same rules as the task.
 READINGS = cfg.readings
 RESAMPLED = TASKS if READINGS.enabled else []
+RESAMPLED_IN_TABLE1 = IN_TABLE1 if READINGS.enabled else []
 RESAMPLED_DESCENTS = WITH_DESCENT if READINGS.enabled else []
 STANDARDISED = {
     task: {"task": task, "variant": "standardised"}
@@ -87,14 +88,14 @@ rule by_test_points:
         store.run_stage
 
 
-if RESAMPLED:
+if RESAMPLED_IN_TABLE1:
 
     rule draw_readings:
         """The authors' estimator under resampling, on other inputs, and on fewer test points."""
         input:
-            task=record_of("task", each=TASKS),
-            network=record_of("network_bits", each=TASKS),
-            network_fits=record_of("network_resamples", each=RESAMPLED),
+            task=record_of("task", each=IN_TABLE1),
+            network=record_of("network_bits", each=IN_TABLE1),
+            network_fits=record_of("network_resamples", each=RESAMPLED_IN_TABLE1),
             standardised=record_of("network_bits", each=STANDARDISED),
             standardised_fits=record_of("network_resamples", each=STANDARDISED),
             descent=record_of("descent_bits", each=WITH_DESCENT),
@@ -116,7 +117,7 @@ if RESAMPLED:
         params:
             stage="biasbound.report.bits.readings:draw",
             settings={
-                **row_settings(),
+                **row_settings(table1=True),
                 "published": quoted("table1"),
                 "departures": departures(),
             },

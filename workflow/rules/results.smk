@@ -31,7 +31,7 @@ rule tidy_losses:
 rule tidy_bits:
     """Every result in bits, a row each."""
     input:
-        kernel=record_of("kernel_bits", each=TASKS),
+        kernel=record_of("kernel_bits", each=IN_TABLE1),
         descent=record_of("descent_bits", each=WITH_DESCENT),
         network=record_of("network_bits", each=TASKS),
         standardised=record_of("network_bits", each=STANDARDISED),

@@ -21,12 +21,12 @@ rule upper_bounds:
 rule draw_table1:
     """Table 1, the bridges from the published figures to ours, and how each was reached."""
     input:
-        task=record_of("task", each=TASKS),
-        kernel=record_of("kernel_bits", each=TASKS),
+        task=record_of("task", each=IN_TABLE1),
+        kernel=record_of("kernel_bits", each=IN_TABLE1),
         descent=record_of("descent_bits", each=WITH_DESCENT),
-        network=record_of("network_bits", each=TASKS),
+        network=record_of("network_bits", each=IN_TABLE1),
         standardised=record_of("network_bits", each=STANDARDISED),
-        network_fits=record_of("network_resamples", each=RESAMPLED),
+        network_fits=record_of("network_resamples", each=RESAMPLED_IN_TABLE1),
         descent_fits=record_of("descent_resamples", each=RESAMPLED_DESCENTS),
         space=record_of("space_bits", each=on_each_task(listed_spaces)),
         upper_bounds=record_of("upper_bounds", each={"all": {"name": "all"}}),
@@ -42,7 +42,7 @@ rule draw_table1:
     params:
         stage="biasbound.report.bits.table1:draw",
         settings={
-            **row_settings(),
+            **row_settings(table1=True),
             "spaces": [[name, column.title] for name, column in cfg.space_columns.items()],
             "published": quoted("table1"),
             "departures": departures(),

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 from biasbound.pipeline.failures import ERROR_PREFIX
 from biasbound.pipeline.freshness import why
-from biasbound.pipeline.orders import Orders
+from biasbound.pipeline.orders import Hardware, Orders
 from biasbound.pipeline.plan import Job
 
 _DETAIL = ("job_info", "job_started", "job_finished", "progress")
@@ -24,14 +24,47 @@ def outlook(orders: Orders, due: Sequence[Job], total: int) -> str:
         f"{total} jobs lie ahead: roughly {work} of one CPU core"
         + ("." if hardware.device == "cpu" else ", and far less on a GPU.")
     )
-    largest = max(due, key=lambda job: job.cost.memory_mb)
-    if hardware.memory_mb and largest.cost.memory_mb > hardware.memory_mb:
+    for job in _one_of_each(job for job in due if hardware.overflows_card(job.cost)):
+        text += (
+            f"\nbiasbound: note: {job.title} runs on the CPU, since it needs "
+            f"{_gigabytes(job.cost.card_mb or job.cost.needed_mb)} and a job may use "
+            f"{_gigabytes(hardware.card_mb or 0)} of a GPU."
+        )
+    if short := _short_of_memory(hardware, due):
+        largest = max(short, key=lambda job: job.cost.needed_mb)
         text += (
             f"\nbiasbound: warning: {largest.rule} for {largest.name} asks for "
-            f"{largest.cost.memory_mb / 1000:.1f} GB and gets the {hardware.memory_mb / 1000:.1f} "
-            "GB that there are (execution.memory_gb)."
+            f"{_gigabytes(largest.cost.needed_mb)} and gets the "
+            f"{_gigabytes(hardware.memory_mb or 0)} that there are (execution.memory_gb)."
         )
     return text
+
+
+def refusal(hardware: Hardware, due: Sequence[Job]) -> str | None:
+    """Why the run cannot finish, if some job of a known size fits neither a GPU nor the memory."""
+    lines = [
+        f"{job.title} needs {_gigabytes(job.cost.needed_mb)}: lower {job.cost.keys}"
+        for job in _one_of_each(_short_of_memory(hardware, due))
+        if job.cost.keys and hardware.device_for(job.cost) == "cpu"
+    ]
+    heading = (
+        f"the run cannot start, since a job may use {_gigabytes(hardware.memory_mb or 0)} of "
+        "memory (execution.memory_gb). Raise that, take workflow/presets/laptop.yaml, or see below."
+    )
+    return "\n  ".join([heading, *lines]) if lines else None
+
+
+def _short_of_memory(hardware: Hardware, due: Sequence[Job]) -> list[Job]:
+    return [job for job in due if job.cost.needed_mb > (hardware.memory_mb or math.inf)]
+
+
+def _one_of_each(jobs: Iterable[Job]) -> Iterable[Job]:
+    """The largest of those that share a title, as the parts of one piece of work do."""
+    return {job.title: job for job in sorted(jobs, key=lambda job: job.cost.needed_mb)}.values()
+
+
+def _gigabytes(megabytes: int) -> str:
+    return f"{megabytes / 1000:.1f} GB"
 
 
 def reasons(orders: Orders, due: Sequence[Job], fresh: Collection[Job]) -> str:
@@ -68,6 +101,11 @@ class OneLineAJob(logging.Filter):
             which = (v for k, v in facts["wildcards"].items() if k not in ("area", "key"))
             print(f"[{self._started}/{self._total}]", facts["rule_name"], *which, file=sys.stderr)
         return event not in _DETAIL and record.msg != "Select jobs to execute..."
+
+
+def gave_up(job: Job) -> bool:
+    """Whether a failed job named its cause, as one that was interrupted does not."""
+    return job.log is not None and ERROR_PREFIX in job.log.read_text(errors="replace")
 
 
 def failures(jobs: Iterable[Job]) -> str:

@@ -1,9 +1,13 @@
-"""What each costly job asks of the machine. These are estimates, and enter no key."""
+"""What each costly job asks of the machine. These are estimates, and enter no key.
+
+Their constants are fitted to the measurements of benchmarks/estimates.py, in docs/hardware.md.
+"""
 
 import math
 from functools import partial
 from itertools import pairwise
 
+from biasbound.pipeline.config.bits import ZOO_EPOCHS
 from biasbound.pipeline.config.bound_sweep import DATA_FREE, BoundSweep, Network
 from biasbound.pipeline.config.drawn import DrawnRow
 from biasbound.pipeline.config.run import Config
@@ -13,13 +17,25 @@ from biasbound.spaces.kernel.cost import descent_block, descent_memory, exact_me
 from biasbound.tasks.registry import Size
 
 _LIBRARIES_MB = 1200
+_TORCH_MB = 800  # what a kernel stage leaves to the libraries, of the memory that it is granted
+_SCREENING_OPERATIONS_A_VALUE = 2e4
 _OPERATIONS_A_MINUTE = 3e12  # of one core, in float32
 _OUTPUTS = 10  # for estimates of memory, on which the number has little effect
 # Up to this, a kernel job asks for enough to work in float64 and to cache the kernel matrix.
 _AMPLE_MB = 6000
-_ZOO_OPERATIONS_A_VALUE = 4e4  # of a small CNN, for each input value and epoch
-_ZOO_EPOCHS = 15
-_RARE_MINUTES_A_POINT = 6e-9  # of one epoch, at the default width
+_ORDINARY_MB = 13_500  # with a scheduler's overhead, what a machine of 16 GB can give a job
+# At a bandwidth up to 1, this share of the points at most stay linked after screening.
+_LINKED_SHARES = {"mnist": 0.25, "cifar10": 0.1}
+_SKIPPING_GAIN = 5.5  # of the sampler's fast path, over dense products
+# For one point in one epoch: for each input value, for each pixel, and whatever the input.
+_ZOO_OPERATIONS = {
+    "linear": (300, 0, 0),
+    "fully_connected": (3000, 0, 1.6e6),
+    "lenet": (0, 1.2e4, 0),
+    "cnn": (0, 4.4e5, 0),
+    "prototypical": (1.25e5, 0, 0),
+}
+_RARE_MINUTES_A_POINT = 1e-8  # of one epoch, at the default width
 _CONVOLVED_FEATURES = 4608  # of a fitted CNN
 _BACKBONE_OPERATIONS_A_PIXEL = 7e4  # of ResNet-18
 _DRAWN_MINUTES_A_STEP = 1e-3
@@ -29,32 +45,48 @@ _BOUND_PRODUCTS_A_MINUTE = 1e12
 
 
 def loading(config: Config, task: str) -> Cost:
-    return Cost(memory_mb=500 + 4 * _megabytes(expected_size(config, task)))
+    megabytes = _megabytes(expected_size(config, task))
+    return Cost(memory_mb=500 + 3 * megabytes, core_minutes=0.05 + megabytes / 6000)
 
 
 def exact_kernel(config: Config, task: str, test_points: int | None) -> Cost:
-    """As for a dense kernel, since a plan cannot know whether screening will help."""
-    size = _kernel_size(config, task, test_points)
-    precisions = ["float64"] + ["float32"] * (config.kernel.precision != "float64")
-    needs = [exact_memory(*size, _OUTPUTS, precision=each) for each in precisions]
-    return _kernel_cost(size, needs, operations([size[:2]], size.features))
+    """As for a dense kernel, unless screening is known to help."""
+    size, kernel = _kernel_size(config, task, test_points), config.kernel
+    lean = "float64" if kernel.precision == "float64" else "float32"
+    memory = partial(exact_memory, *size, _OUTPUTS)
+    work, share = 2 * operations([size[:2]], size.features), _linked_share(config, task)
+    if share and work > 2 * _OPERATIONS_A_MINUTE:  # a smaller problem is solved densely
+        memory, lean = partial(memory, largest_block=share), "float64"
+        work = 2 * operations([(int(share * size.train), int(share * size.test))], size.features)
+        work += _SCREENING_OPERATIONS_A_VALUE * (size.train + size.test) * size.features
+    least = memory(precision=lean)
+    # A solver that may screen finds out by itself whether it can do with less.
+    hope = least if share or kernel.solver == "dense" else memory(precision=lean, largest_block=0)
+    wanted = max(min(memory(), 1e6 * _AMPLE_MB), least)
+    needs = wanted, min(hope, least), memory(precision=lean, gpu=True)
+    return _kernel_cost(config, task, needs, work, "kernel.train_points or kernel.test_points")
 
 
 def descent(config: Config, task: str) -> Cost:
-    size, schedule = (
-        _kernel_size(config, task, config.descent.test_points),
-        config.tasks[task].descent,
-    )
+    """Within an ordinary machine, with the kernel matrix cached if it fits, or else in blocks."""
+    size = _kernel_size(config, task, config.descent.test_points)
+    schedule = config.tasks[task].descent
     assert schedule
     laws = len({*schedule.snapshots, schedule.epochs})
     memory = partial(descent_memory, *size, _OUTPUTS, batch_size=schedule.batch_size, laws=laws)
-    # The job takes its test points in blocks where that keeps it within an ordinary machine.
-    ordinary = 1e6 * (14_000 - _training_memory(size)) / 1.05
-    budget = max(ordinary, memory(block=min(size.test, 1000)))
+    narrow = min(size.test, 1000)
+    budget = max(1e6 * (_ORDINARY_MB - _beside_a_solver(config, task)), memory(block=narrow))
+    is_cached = memory(cached=True) <= budget
     block = None if memory() <= budget else descent_block(size.test, budget, memory)
-    blocks = math.ceil(size.test / (block or size.test))
-    work = schedule.epochs * size.train**2 * (4 * size.test + 2 * blocks * size.features)
-    return _kernel_cost(size, [memory(cached=True), memory(block=block)], work)
+    # For each entry of the kernel matrix: to compute it in float64, and to step with it.
+    entry = 4 * size.features + 300
+    rows = 60 if is_cached else math.ceil(size.test / (block or size.test)) * entry
+    step = (4 + 60 / schedule.batch_size) * (size.test + _OUTPUTS)
+    work = size.train**2 * ((schedule.epochs + laws) * (rows + step) + is_cached * entry / 2)
+    least = min(memory(), memory(block=1))
+    on_card = min(memory(gpu=True), memory(block=narrow, gpu=True))
+    needs = memory(cached=is_cached, block=block), least, on_card
+    return _kernel_cost(config, task, needs, work, "descent.test_points or kernel.train_points")
 
 
 def sampling_a_law(hypotheses: int) -> Cost:
@@ -68,15 +100,30 @@ def resampling(samples: int, losses: int) -> Cost:
 
 def networks(config: Config, task: str, count: int) -> Cost:
     network, size = config.network, expected_size(config, task)
-    weights = network.width * (size.features + network.depth * network.width)
-    work = 6 * count * weights * size.train * network.epochs
-    return Cost(1, _training_memory(size) + 40 * weights // 10**6, True, _core_minutes(work))
+    work = 6 * count * _weights(config, size) * size.train * network.epochs
+    # Few of a narrow network's units fall silent.
+    gain = min(_SKIPPING_GAIN, 1 + network.width / 100) if network.sampler == "fast" else 1
+    return _training(config, task, 40 * _weights(config, size) // 10**6, work / gain)
+
+
+def dropout(config: Config, task: str) -> Cost:
+    size = expected_size(config, task)
+    points = 3 * size.train * config.network.epochs + config.dropout.masks * size.test
+    weights = _weights(config, size)
+    return _training(config, task, 40 * weights // 10**6, 2 * weights * points)
 
 
 def zoo(config: Config, task: str, model: str) -> Cost:
-    size, epochs = expected_size(config, task), config.zoo.recipe(model).get("epochs", _ZOO_EPOCHS)
-    work = config.zoo.runs * size.train * size.features * epochs * _ZOO_OPERATIONS_A_VALUE
-    return Cost(1, _training_memory(size) + 500, True, _core_minutes(work))
+    """A model of the user's own counts as the prototypical network, a CNN of middling cost."""
+    size, epochs = expected_size(config, task), config.zoo.recipe(model).get("epochs", ZOO_EPOCHS)
+    module = config.zoo.models[model].factory.removeprefix("biasbound.spaces.zoo.")
+    a_value, a_pixel, fixed = _ZOO_OPERATIONS.get(
+        module.partition(":")[0], _ZOO_OPERATIONS["prototypical"]
+    )
+    is_colour = 3 * math.isqrt(size.features // 3) ** 2 == size.features
+    point = size.features * (a_value + a_pixel / (3 if is_colour else 1)) + fixed
+    work = config.zoo.runs * (epochs * size.train + size.test / 3) * point
+    return _training(config, task, 1500 if point > 1e8 else 500, work)
 
 
 def listed_space(config: Config, task: str, name: str) -> Cost:
@@ -85,7 +132,7 @@ def listed_space(config: Config, task: str, name: str) -> Cost:
     is_exact = entry.space.endswith((":KernelSpace", ":FittedSpace"))
     like = exact_kernel(config, task, None) if is_exact else networks(config, task, entry.count)
     memory_mb = math.ceil(1000 * entry.memory_gb) if entry.memory_gb else like.memory_mb
-    return Cost(entry.threads, memory_mb, entry.gpu, like.core_minutes)
+    return Cost(entry.threads, memory_mb, entry.gpu, like.core_minutes, card_mb=like.card_mb)
 
 
 def fitted_space(config: Config, task: str) -> Cost:
@@ -182,11 +229,38 @@ def _dense_cost(size: Size, work: float) -> Cost:
     return Cost(8 if _core_minutes(work) > 1 else 1, memory_mb, True, _core_minutes(work))
 
 
-def _kernel_cost(size: Size, needs: list[int], work: float) -> Cost:
-    """`needs` are in bytes, from the best way of working to the leanest."""
-    best, leanest = needs[0] / 1e6, needs[-1] / 1e6
-    memory_mb = int(1.05 * max(min(best, _AMPLE_MB), leanest)) + _training_memory(size)
-    return Cost(8 if _core_minutes(work) > 1 else 1, memory_mb, True, _core_minutes(work))
+def _weights(config: Config, size: Size) -> int:
+    return config.network.width * (size.features + config.network.depth * config.network.width)
+
+
+def _training(config: Config, task: str, model_mb: int, work: float) -> Cost:
+    size = expected_size(config, task)
+    least_mb = _TORCH_MB + _megabytes(size)
+    keys = f"tasks.{task}.options.train" if config.tasks[task].loader else ""
+    needs = least_mb, _megabytes(size) + model_mb, keys
+    return Cost(1, _training_memory(size) + model_mb, True, _core_minutes(work), *needs)
+
+
+def _linked_share(config: Config, task: str) -> float | None:
+    kernel, row = config.kernel, config.tasks[task]
+    bandwidth = row.bandwidth or kernel.bandwidth
+    is_narrow = kernel.kernel == "gaussian" and bandwidth != "median" and bandwidth <= 1
+    return _LINKED_SHARES.get(row.loader or "") if is_narrow and kernel.solver != "dense" else None
+
+
+def _beside_a_solver(config: Config, task: str) -> int:
+    return _TORCH_MB + _megabytes(expected_size(config, task))
+
+
+def _kernel_cost(
+    config: Config, task: str, needs: tuple[float, float, float], work: float, keys: str
+) -> Cost:
+    """`needs` are the solver's bytes: those to ask for, the least, and the least on a GPU."""
+    wanted_mb, least_mb, card_mb = (math.ceil(need / 1e6) for need in needs)
+    beside, minutes = _beside_a_solver(config, task), _core_minutes(work)
+    keys = keys if config.tasks[task].loader else ""
+    memory_mb = wanted_mb + beside + min(1000, max(0, _ORDINARY_MB - wanted_mb - beside))
+    return Cost(8 if minutes > 1 else 1, memory_mb, True, minutes, least_mb + beside, card_mb, keys)
 
 
 def _small_networks(config: Config, trainings: int) -> Cost:

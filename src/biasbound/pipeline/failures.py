@@ -8,8 +8,9 @@ from contextlib import contextmanager
 from biasbound.support.errors import BiasboundError
 
 ERROR_PREFIX = "biasbound: error: "
+DISK_FULL = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
 _REMEDIES = {
-    **dict.fromkeys((errno.ENOSPC, errno.EDQUOT, errno.EFBIG), "Free some disk space"),
+    **dict.fromkeys(DISK_FULL, "Free some disk space"),
     **dict.fromkeys((errno.EACCES, errno.EROFS), "Check the permissions"),
 }
 

@@ -4,6 +4,7 @@ Snakemake judges by modification times, which a touch, a clone or `dvc pull` fal
 builds its DAG, it is told in memory what the receipts say: see `Store._tell_the_truth`.
 """
 
+import _thread
 import atexit
 import copy
 import os
@@ -12,13 +13,14 @@ import sys
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import yaml
 from snakemake.io import ancient, report, strip_wildcard_constraints
 from snakemake.logging import logger
+from snakemake.scheduling.job_scheduler import JobScheduler
 from snakemake.utils import update_config
 from snakemake_interface_storage_plugins.io import Mtime
 
@@ -26,7 +28,7 @@ from biasbound.pipeline import briefing, slurm
 from biasbound.pipeline.config.files import check_config_file
 from biasbound.pipeline.config.run import Config, Requests, parse_config, parse_overridden
 from biasbound.pipeline.digests import load_remembered, save_remembered
-from biasbound.pipeline.failures import plain_failures
+from biasbound.pipeline.failures import DISK_FULL, plain_failures
 from biasbound.pipeline.freshness import fresh_receipts, pending_jobs
 from biasbound.pipeline.hardware import find_hardware
 from biasbound.pipeline.layout import RESULTS, find
@@ -39,6 +41,7 @@ from biasbound.pipeline.resources import Resources
 from biasbound.pipeline.rules import EVERY_REPORT, Input, Rule
 from biasbound.pipeline.runner import write_stamp
 from biasbound.pipeline.task_sources import with_paths_found
+from biasbound.pipeline.unavailable import draw_the_rest
 from biasbound.pipeline.upkeep.superseded import write_claims
 from biasbound.support.errors import ResourceError, SettingError
 
@@ -50,6 +53,7 @@ _METADATA_TRIGGERS = ("params_changed", "input_changed", "code_changed", "softwa
 
 def checked_config(workflow: Any) -> str:
     """The default config's path. Snakemake would let the last of two equal keys in a file win."""
+    _quieten_a_full_disk()
     with plain_failures():
         _task_order(workflow)
     return str(_default_config(workflow))
@@ -216,8 +220,14 @@ class Store:
 
     def fail(self) -> None:
         begun = [job for job in self._due if job.log and job.log.exists()]
-        if failed := [job for job in begun if not job.outputs[0].exists()]:
-            print(briefing.failures(failed), file=sys.stderr)
+        if not (failed := [job for job in begun if not job.outputs[0].exists()]):
+            return
+        summary = briefing.failures(failed)
+        if datasets := [job for job in failed if job.kind == "dataset" and briefing.gave_up(job)]:
+            with plain_failures():
+                for line in draw_the_rest(self.orders, self._due, datasets):
+                    print(f"biasbound: {line}", file=sys.stderr)
+        print(summary, file=sys.stderr)
 
     # The answers to Snakemake's questions about a job.
 
@@ -384,11 +394,16 @@ class Store:
         needed = list(dag.needrun_jobs())
         self._due = ours(needed)
         outlook = self._due and briefing.outlook(self.orders, self._due, len(ours(dag.jobs)))
+        refusal = briefing.refusal(self.hardware, self._due)
         if not self._is_real_run:
             if outlook:  # last, since Snakemake's list of jobs would scroll it away
+                outlook += f"\nbiasbound: warning: {refusal}" if refusal else ""
                 reasons = briefing.reasons(self.orders, self._due, self._fresh)
                 atexit.register(print, f"{reasons}\n{outlook}", file=sys.stderr)
+        elif refusal:
+            raise ResourceError(refusal)
         elif needed:
+            _survive_sigterm()
             self._hand_out_orders()
             self._shorten_the_output(len(needed))
             if outlook:
@@ -405,7 +420,8 @@ class Store:
                 )
             slurm.check_interpreter()
             slurm.notice_cancelled_jobs()
-        write_orders(replace(self.orders, commit=current_commit()))
+        self.orders = replace(self.orders, commit=current_commit())
+        write_orders(self.orders)
         if self._due:
             write_claims(self.orders.plan)
         for job in self._due:
@@ -425,6 +441,31 @@ class Store:
             from biasbound.report.terminal import show
 
             show({job.folder: job.outputs[0].parent for job in self.orders.plan.reports})
+
+
+def _survive_sigterm() -> None:
+    """Snakemake's handler waits for the scheduler's lock, which the thread it interrupts may hold.
+
+    That is likely when the signal goes to the whole process group, and the jobs end with it.
+    """
+    if (stop := JobScheduler.exit_gracefully).__module__ != __name__:
+
+        def in_a_thread(scheduler: Any, *arguments: Any) -> None:
+            _thread.start_new_thread(stop, (scheduler, *arguments))  # threading takes locks too
+
+        JobScheduler.exit_gracefully = in_a_thread
+
+
+def _quieten_a_full_disk() -> None:
+    """Python prints a traceback for each line that Snakemake's log file has no room for."""
+
+    def unless_full(handle_error: Callable[[Any], None], record: Any) -> None:
+        if getattr(sys.exception(), "errno", None) not in DISK_FULL:
+            handle_error(record)
+
+    for handler in logger.handlers:
+        if handler.name == "DefaultLogFileHandler":
+            vars(handler)["handleError"] = partial(unless_full, handler.handleError)
 
 
 def _root(workflow: Any) -> Path:

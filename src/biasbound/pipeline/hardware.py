@@ -33,7 +33,25 @@ def find_hardware(execution: ExecutionConfig) -> Hardware:
         device = "cuda" if gpus else "cpu"
         memory_mb = memory_mb or int(_USABLE_MEMORY * total_memory() / 1e6)
     per_job = execution.networks_per_job or _NETWORKS_PER_JOB[device]
-    return Hardware(device, gpus, memory_mb, per_job)
+    card_mb = 1000 * execution.gpu_memory_gb if execution.gpu_memory_gb else _smallest_card_mb(gpus)
+    if card_mb is None or device == "cpu":
+        return Hardware(device, gpus, memory_mb, per_job)
+    share = _USABLE_MEMORY * card_mb / (execution.jobs_per_gpu if gpus else 1)
+    return Hardware(device, gpus, memory_mb, per_job, max(1, int(share)))
+
+
+def _smallest_card_mb(gpus: list[Gpu]) -> float | None:
+    """`None` if the driver does not say, as for a slice of a card."""
+    if not gpus:
+        return None
+    query = ["nvidia-smi", "--query-gpu=index,uuid,memory.total", "--format=csv,noheader,nounits"]
+    try:
+        listing = subprocess.run(query, capture_output=True, text=True, timeout=30, check=True)
+        rows = [line.split(", ") for line in listing.stdout.splitlines()]
+        selectors = {gpu.selector for gpu in gpus}
+        return min(int(mib) for *names, mib in rows if selectors & {*names}) * 2**20 / 1e6
+    except (OSError, ValueError, subprocess.SubprocessError):
+        return None
 
 
 def _usable_gpus(required: bool) -> list[Gpu]:

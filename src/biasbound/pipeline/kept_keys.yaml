@@ -69,19 +69,19 @@ refactors:
     digest: 2fd30e2fc726d4e1e5f4e3d0396d6c9572601f1cfb0eda95f837b1522b64f09c
     counts_as: 849adb9ce15e3b7b7dbf8dce53fca99923f340e4d0dc5b9b8e393e5709557983
   - code: biasbound.pipeline.stages.zoo:run with linear:build
-    digest: 3c522610d81937a5675cab2524b692ed77223061ba0594b73e652589f8ccb474
+    digest: 8e9ce05e7f441bfa201ade54d5e5f99af8eaf72b0cd0d929ec75a1fcfc32b49a
     counts_as: f4a41916299d534f378629f6a8f6bd5b84551081f45f2162181ad24c71332514
   - code: biasbound.pipeline.stages.zoo:run with fully_connected:build
-    digest: 9e645278d39d31de4278eadb3ce427bce072031cc2fd81419299d38609bca206
+    digest: 9a48a7258aa578bf77842904a9f7bf7c1ce10df6811e2e91fc3fe2074db855b3
     counts_as: a6a093acaab877eebfdeff0bc69e62517744e268251015c3388a877b23620043
   - code: biasbound.pipeline.stages.zoo:run with lenet:build
-    digest: 933e23cf52a5d2527b35e5c0030a7c06956ccbfac846997f1cce452460b694de
+    digest: c4749fee40c8741b0d77c086e4d1e6b0e78e68bc8903f3d69fe36e337c1749b6
     counts_as: d6ce47d884508afcdb40fb9fa16d07e81186e942b4d4f1303caa2a01de7e70e4
   - code: biasbound.pipeline.stages.zoo:run with cnn:build
-    digest: d099bc37d0a1f6e6dc52264424908ad0affa3789f901ce1d0ac1aa71deb96d55
+    digest: 1d8c06c179896d6b129b879e2349b2455c88cfd3846b9a66a03d5a023b7a1d7a
     counts_as: 71f994e480c7ac489fa072f6faa80b9bfdb3c96802ba614290d6214d939271e5
   - code: biasbound.pipeline.stages.zoo:run with prototypical:build
-    digest: 853769a19af93654ce411f8f0f74d0f5632a0403d6db217eb30f2a31e2784c72
+    digest: d49d8b96b8052866e4dba2c10c7d506434bfc5475ad90d26b4dff18df2957d8d
     counts_as: d93c1d66310cdb098c6c58487df217078f066b21796cab93ef807b429ec4f75f
   - code: biasbound.pipeline.stages.bounds.certify:run with GlobalOracle, SparseOracle
     digest: 6355f053f46ac0888957de764fc01fa6e9c2f6b1fac9f285af9d9188be450373

@@ -4,12 +4,13 @@ Jobs, and the Snakemake that a cluster starts for each, read these and never pla
 to the config leaves queued jobs alone, and an edit to their code is noticed.
 """
 
+import math
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from biasbound.pipeline.layout import STATE
-from biasbound.pipeline.plan import Job, Plan
+from biasbound.pipeline.plan import Cost, Plan
 from biasbound.support.errors import ArtifactError
 from biasbound.support.gpus import Gpu
 from biasbound.support.records import read_typed, write_record
@@ -25,6 +26,7 @@ class Hardware:
     gpus: list[Gpu]  # this machine's; none where a scheduler assigns them
     memory_mb: int | None
     networks_per_job: int
+    card_mb: int | None = None  # of a GPU, for one job; None where that is not known
 
     @property
     def description(self) -> str:
@@ -32,8 +34,11 @@ class Hardware:
             return f"{len(self.gpus)} x {self.gpus[0].name}"
         return "the CPU" if self.device == "cpu" else "the cluster's GPUs"
 
-    def device_of(self, job: Job) -> str:
-        return self.device if job.cost.gpu else "cpu"
+    def device_for(self, cost: Cost) -> str:
+        return self.device if cost.gpu and not self.overflows_card(cost) else "cpu"
+
+    def overflows_card(self, cost: Cost) -> bool:
+        return cost.gpu and (self.card_mb or math.inf) < (cost.card_mb or cost.needed_mb)
 
 
 @dataclass(frozen=True)

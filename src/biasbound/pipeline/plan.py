@@ -25,6 +25,13 @@ class Cost:
     memory_mb: int = 1000
     gpu: bool = False  # whether it uses a GPU when the run has one
     core_minutes: float = 0.1  # a rough figure for one CPU core, for the outlook and for Slurm
+    least_mb: int | None = None  # where it can do with less than `memory_mb`, more slowly
+    card_mb: int | None = None  # the least on a GPU; by default as in main memory
+    keys: str = ""  # of the config, that make it smaller; empty where its size is only a guess
+
+    @property
+    def needed_mb(self) -> int:
+        return self.least_mb or self.memory_mb
 
 
 @dataclass(frozen=True, eq=False)

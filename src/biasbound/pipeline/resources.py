@@ -38,7 +38,7 @@ class Resources:
         return min(threads, _MOST_THREADS_BESIDE_A_GPU) if self._gpus(wildcards) else threads
 
     def _gpus(self, wildcards: Any) -> int:
-        return int(self._cost(wildcards).gpu and self._hardware.device != "cpu")
+        return int(self._hardware.device_for(self._cost(wildcards)) != "cpu")
 
     def _memory(self, wildcards: Any, attempt: int) -> int:
         wanted = self._cost(wildcards).memory_mb

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from biasbound.pipeline.code_guard import changed_since, watching
 from biasbound.pipeline.context import JobContext
-from biasbound.pipeline.digests import files_digest, folder_digests
+from biasbound.pipeline.digests import files_digest, folder_digests, load_remembered
 from biasbound.pipeline.freshness import current_receipt
 from biasbound.pipeline.locks import gpu_slot, sole_writer
 from biasbound.pipeline.orders import Orders, read_orders
@@ -52,6 +52,8 @@ def run_job(output: Path, threads: int, memory_mb: int) -> None:
         raise ArtifactError(f"a later run has started, and it has no use for {output}")
     sys.path[:0] = [str(Path.cwd()), str(plan.root)]  # for users' modules
     forced = job.folder in orders.forced
+    if job.files:  # so that those which have not changed since the plan are not hashed again
+        load_remembered()
     with sole_writer(job.folder):
         sources = {label: _receipt(upstream) for label, upstream in plan.inputs(job).items()}
         inputs = {label: source.digest for label, source in sources.items()}
@@ -77,7 +79,9 @@ def call_stage(job: Job, context: JobContext) -> None:
     if job.kind == "report":
         from biasbound.report.sheet import draw_report
 
-        draw_report(function, context.folder, context.settings, context.inputs, job.outputs)
+        # Without the tasks whose download failed, a table may have no rows to be written for.
+        expected = () if "unavailable" in job.settings else job.outputs
+        draw_report(function, context.folder, context.settings, context.inputs, expected)
     else:
         function(context)
 
@@ -134,7 +138,7 @@ def _begin(
         folder=workplace,
         settings=job.settings,
         inputs=job.inputs,
-        device=orders.hardware.device_of(job),
+        device=orders.hardware.device_for(job.cost),
         threads=threads,
         memory_mb=memory_mb,
         hints={"mirror": orders.plan.config["mirror"], "task": job.task},

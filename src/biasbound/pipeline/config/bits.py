@@ -16,6 +16,7 @@ from biasbound.pipeline.config.section import (
 )
 from biasbound.spaces.kernel.kernels import KERNELS
 
+ZOO_EPOCHS = 15  # the trainer's default, which planning cannot import without torch
 SampleSize = Annotated[Count, Field(ge=8)]  # fewer losses cannot be fitted
 
 

@@ -41,6 +41,7 @@ class ExecutionConfig(Section):
     jobs_per_gpu: Count = 1
     networks_per_job: Count | None = None
     memory_gb: Positive | None = None
+    gpu_memory_gb: Positive | None = None
     slurm: SlurmConfig = SlurmConfig()
 
 

@@ -66,6 +66,7 @@ class DescentSchedule(Section):
 class TaskConfig(Section):
     enabled: bool = True
     goes_with: Name | None = None
+    table1: bool = True
     title: str | None = None
     note: str | None = None
     target: Positive

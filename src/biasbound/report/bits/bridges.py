@@ -6,7 +6,7 @@ from biasbound.report.bits import cells
 from biasbound.report.bits.run import PublishedBits, Run
 from biasbound.report.records.bits import BridgeStep, DivergedDescent, FinishedDescent
 from biasbound.report.records.readings import Resampled
-from biasbound.report.table import NOT_RUN, Row, Table, exactly, whole, worded
+from biasbound.report.table import Row, Table, exactly, whole, worded
 
 _SHARED_STEPS = (
     "1. SciPy's default fit (nats)",
@@ -40,9 +40,9 @@ def kernel_bridge(run: Run, published: dict[str, PublishedBits]) -> Table:
         rows.append([*start, *steps, cells.bits(descent.own_bits), cells.bits(descent.exact_bits)])
         notes += cells.titled(titles[name], _descent_remarks(descent))
     rows += [
-        [titles[name], None, exactly(quoted.kernel), *[NOT_RUN] * 6]
+        [titles[name], None, exactly(quoted.kernel), *[run.why_absent(name)] * 6]
         for name, quoted in published.items()
-        if name not in descents
+        if name in titles and name not in descents
     ]
     return Table(
         "The kernel space, from the published figure to the exact one, in bits except for step 1.",

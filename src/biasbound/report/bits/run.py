@@ -14,6 +14,7 @@ from biasbound.report.records.bits import (
 from biasbound.report.records.readings import Resampled
 from biasbound.report.records.task import TaskRecord
 from biasbound.report.sheet import Sheet
+from biasbound.report.table import NOT_RUN
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,8 @@ class _Settings:
     titles: dict[str, str]  # of every task, switched on or not, in the order of the rows
     notes: dict[str, str] = field(default_factory=dict)  # by task
     departures: dict[str, list[str]] = field(default_factory=dict)  # from the full run, by section
+    unavailable: list[str] = field(default_factory=list)  # tasks whose download failed
+    table2_only: list[str] = field(default_factory=list)  # titles of tasks that are no row here
 
 
 class Run:
@@ -77,12 +80,19 @@ class Run:
 
     def task_notes(self) -> list[str]:
         notes = []
-        if absent := [title for name, title in self.titles.items() if name not in self.tasks]:
+        enabled = {*self.tasks, *self._settings.unavailable}
+        if absent := [title for name, title in self.titles.items() if name not in enabled]:
             notes.append(f"Not run, being switched off in the config: {', '.join(absent)}.")
+        if self._settings.table2_only:
+            notes.append(f"In Table 2 only: {', '.join(self._settings.table2_only)}.")
         for name, title in self.titles.items():
             loaded = self.tasks[name].notes if name in self.tasks else ()
             notes += titled(title, [*loaded, self._settings.notes.get(name)])
         return notes
+
+    def why_absent(self, task: str) -> str:
+        """The cell for a result that the task does not have."""
+        return "download failed" if task in self._settings.unavailable else NOT_RUN
 
 
 @dataclass(frozen=True)

@@ -84,10 +84,10 @@ def _table1(run: Run, settings: _Settings) -> Table:
     rows, notes = [], []
     for name, title in run.titles.items():
         row = _Row(run, name, settings.published.get(name, PublishedBits()), upper_bounds.get(name))
-        ran = name in run.tasks
+        ran, absent = name in run.tasks, run.why_absent(name)
         rows.append(
             [
-                column.cell(row) if ran or column.always else NOT_RUN if column.is_result else None
+                column.cell(row) if ran or column.always else absent if column.is_result else None
                 for column in columns
             ]
         )

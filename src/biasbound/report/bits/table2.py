@@ -10,7 +10,7 @@ from biasbound.report.bits.run import Run
 from biasbound.report.records.bits import DropoutBits, FitByTarget, NetworkBits, TrainedModel
 from biasbound.report.sheet import Sheet
 from biasbound.report.style import COLOURS, GREY, MARKERS, literal, panels
-from biasbound.report.table import NOT_RUN, Cell, Row, Table, exactly, number, percent, whole
+from biasbound.report.table import Cell, Row, Table, exactly, number, percent, whole
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def _as_published(run: Run, published: dict[str, list[_PublishedModel]]) -> Tabl
             error = exactly(model.error, "?" if model.unsure else "") or "not found"
             row = [titles[task], model.model, error, model.source, exactly(model.bits)]
             if task not in measured:
-                row += [NOT_RUN] * 3
+                row += [run.why_absent(task)] * 3
             elif ours := measured[task].quoted.get(model.model):
                 resampled, target = run.network_fits.get(task), ours.as_paper.target
                 row.append(cells.authors_cell(ours.authors_route, resampled, target))

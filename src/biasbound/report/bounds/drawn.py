@@ -48,7 +48,7 @@ def draw(sheet: Sheet) -> None:
     settings, labelled = sheet.settings_as(Settings), sheet.records("row", DrawnModels)
     records = {label.partition("/")[2]: record for label, record in labelled.items()}
     rows: list[Row] = []
-    for shown in settings.rows:
+    for shown in (row for row in settings.rows if row.name in records):
         kind, (model,) = records[shown.name].architecture, records[shown.name].models
         knows = [_KNOWS[kind], *["mirror symmetry"] * shown.mirror]
         knows += ["the classes' names"] * shown.knows_classes
