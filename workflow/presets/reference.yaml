@@ -5,4 +5,3 @@ descent: {test_points: null}
 zoo: {runs: 3, models: {cnn: {epochs: null}}}
 architectures: {enabled: false, pretrained: true}
 drawn: {pretrained: true, curves: {widths: [100, 500]}} # without the costly width 1000
-readings: {standardised: [mnist, cifar10]}

@@ -98,7 +98,8 @@ def departures():
                 f"zoo.models.{name}.epochs = {epochs} (full run: {ZOO_EPOCHS})"
                 for name, model in cfg.zoo.models.items()
                 if model.epochs and any(name in cfg.tasks[task].models for task in TASKS)
-                if (epochs := cfg.zoo.recipe(name)["epochs"]) not in (ZOO_EPOCHS, cfg.zoo.most_epochs)
+                if (epochs := cfg.zoo.recipe(name)["epochs"])
+                not in (ZOO_EPOCHS, cfg.zoo.most_epochs)
             ),
             *cfg.dropout.departures("dropout", "rate", "masks"),
         ],

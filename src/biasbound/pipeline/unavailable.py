@@ -32,7 +32,8 @@ def draw_the_rest(orders: Orders, due: Collection[Job], failed: Collection[Job])
             continue
         jobs = [reduced if job is report else job for job in plan.jobs]
         write_orders(replace(orders, plan=replace(plan, jobs=jobs)))
-        command = [sys.executable, plan.root / "scripts/run_job.py", "1", "0", report.outputs[0]]
+        script = str(plan.root / "scripts/run_job.py")
+        command = [sys.executable, script, "1", "0", str(report.outputs[0])]
         drawn = subprocess.run(command, capture_output=True, text=True)
         if report.log:
             report.log.parent.mkdir(parents=True, exist_ok=True)

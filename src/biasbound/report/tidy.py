@@ -111,11 +111,11 @@ def _loss_rows(sheet: Sheet, seed: int) -> Iterator[_Values]:
         task, name = label.split("/", 1)
         for index, run in enumerate(model.runs):
             yield row(task, name, "zoo", index=index, loss=run.loss, error=run.error_rate)
-    for label, space in sheet.records("space", SpaceLaw).items():
+    for label, law in sheet.records("space", SpaceLaw).items():
         task, name = label.split("/", 1)
-        for index, loss in enumerate(space.losses):
-            known = index if space.is_in_order else None
-            yield row(task, name, "spaces", seed=space.seed, index=known, loss=loss)
+        for index, loss in enumerate(law.losses):
+            known = index if law.is_in_order else None
+            yield row(task, name, "spaces", seed=law.seed, index=known, loss=loss)
 
 
 def _bits_rows(sheet: Sheet) -> Iterator[_Values]:
