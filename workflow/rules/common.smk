@@ -31,6 +31,11 @@ def quoted(table):
     }
 
 
+def published_beside(row):
+    """A bound on the same dataset from the same kind of prior, if we know of one."""
+    return store.published["drawn"].get(cfg.tasks[row.task].loader, {}).get(row.kind)
+
+
 def kernel_settings(task, most_test_points, solver):
     """The kernel space of a task, on at most so many test points."""
     caps = [cap for cap in (most_test_points, cfg.kernel.test_points) if cap]

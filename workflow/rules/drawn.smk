@@ -11,11 +11,6 @@ DRAWN_CURVES = {
 DRAWN_CONFIDENCE = {**cfg.bounds.pick("delta", "choices_exponent"), "seed": cfg.seed}
 
 
-def published_beside(row):
-    """A bound on the same dataset from the same kind of prior, if we know of one."""
-    return store.published["drawn"].get(cfg.tasks[row.task].loader, {}).get(row.kind)
-
-
 rule drawn_model:
     """Train and certify one model on a whole task, and an ordinary one for a hold-out bound."""
     input:
