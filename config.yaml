@@ -26,7 +26,7 @@ execution:
 #   enabled    false: nothing is fetched or trained, and its cells read "not run"
 #   goes_with  another task: this one is then no row, serves only the sections that name it, and is
 #              switched off with the other
-#   table1     false: the task is in Table 2 only, and has no kernel space
+#   table1     false: the task runs for Table 2 only, and has no kernel space
 #   title      the row's name
 #   note       a sentence for the tables' notes
 #   target     the test MSE that counts as generalizing

@@ -43,7 +43,7 @@ def forge(plan: Plan, with_data: bool) -> None:
                 output.touch()
         if with_data and job.rule == "task":
             files.append(job.folder / "task.npz")
-            train, test, features = expected_size(parse_config(plan.config), job.name)
+            train, test, features = expected_size(parse_config(plan.config), job.task)
             with files[-1].open("wb") as file:
                 file.truncate(4 * (train + test) * features)
         inputs = {label: digests[upstream] for label, upstream in plan.inputs(job).items()}
@@ -77,7 +77,7 @@ def new_target(folder: Path) -> tuple[float, float]:
     preset = str(REPOSITORY / "workflow/presets/reference.yaml")
     changes = ("from_reference=true", "tasks={mnist: {target: 0.002}}")
     options = ("table1", *OURS, "--configfile", preset, "--config", *changes)
-    return timed(folder, *options, expected="(100%) done")
+    return timed(folder, *options, expected="draw_table1")
 
 
 def main() -> None:
@@ -87,7 +87,7 @@ def main() -> None:
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         here = Path(scratch)
-        timed(here, "superseded", *OURS, expected="done")  # for its orders
+        timed(here, "superseded", *OURS, expected="superseded")  # for its orders
         plan = read_orders().plan
         forge(plan, with_data=not arguments.small)
         time.sleep(2)  # digests of younger files are not remembered

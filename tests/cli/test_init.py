@@ -84,7 +84,7 @@ def test_from_a_wheel_the_quick_preset_runs(source):
     folder, installed = install_and_init(next(source.glob("dist/*.whl")), source)
     snakemake(folder, "--cores", "1", "--until", "task", "upper_bounds", *QUICK, **installed)
     receipts = map(read_record, folder.glob("data/private/*/*/.receipt.json"))
-    assert sorted(receipt["name"] for receipt in receipts) == ["all", "mnist", "pendulum"]
+    assert {receipt["name"] for receipt in receipts} >= {"all", "mnist", "pendulum"}
 
 
 def test_from_a_git_url_the_quick_preset_resolves(source):

@@ -35,8 +35,9 @@ def test_svhn_is_in_table_2_only(plan):
     rules = {job.rule for job in plan.jobs if job.task == "svhn"}
     assert {"networks", "zoo", "model_bits"} <= rules
     assert not any(rule.startswith(("kernel", "descent")) for rule in rules)
-    rows = {job.rule: job.settings.get("rows") for job in plan.reports}
-    assert set(rows["draw_table2"]) - set(rows["draw_table1"]) == {"svhn"}
+    table1 = next(job for job in plan.reports if job.rule == "draw_table1")
+    assert table1.settings["table2_only"] == ["svhn"]
+    assert not any("svhn" in label for label in table1.inputs)
 
 
 def test_the_tables_name_what_the_default_run_reduces(plan):

@@ -8,7 +8,7 @@ import pytest
 
 from tests.workflow import commands
 from tests.workflow.commands import TINY
-from tests.workflow.project import OWN_FILES, TABLE1
+from tests.workflow.project import EVERY_TOPIC, OWN_FILES, TABLE1
 
 JOINED = OWN_FILES[0]
 AS_MODULE = """
@@ -74,18 +74,20 @@ def test_a_reports_stamp_still_stands_for_it(project):
     assert project.pending(stamp) == {"draw_table1", "report_stamp"}
 
 
-def test_every_rule_has_a_docstring_of_its_own(finished):
-    listed = dict(re.findall(r"^(\w+) \((.+)\)$", finished.snakemake("--list-rules"), re.MULTILINE))
-    rules = "".join(file.read_text() for file in finished.root.glob("workflow/rules/*.smk"))
+def test_every_rule_has_a_docstring_of_its_own(project):
+    project.settings = EVERY_TOPIC
+    listed = dict(re.findall(r"^(\w+) \((.+)\)$", project.snakemake("--list-rules"), re.MULTILINE))
+    rules = "".join(file.read_text() for file in project.root.glob("workflow/rules/*.smk"))
     assert set(re.findall(r"^ *rule (\w+):", rules, re.MULTILINE)) <= set(listed)
     assert len(set(listed.values())) == len(listed)
 
 
-def test_the_graph_of_rules_is_what_the_rule_files_say(finished):
-    graph = finished.snakemake("--rulegraph")
+def test_the_graph_of_rules_is_what_the_rule_files_say(project):
+    project.settings = EVERY_TOPIC
+    graph = project.snakemake("--rulegraph")
     names = dict(re.findall(r'(\d+)\[label = "(\w+)"', graph))
     edges = {(names[a], names[b]) for a, b in re.findall(r"(\d+) -> (\d+)", graph)}
-    rules = "".join(file.read_text() for file in finished.root.glob("workflow/rules/*.smk"))
+    rules = "".join(file.read_text() for file in project.root.glob("workflow/rules/*.smk"))
     written = {
         (source, rule.partition(":")[0])
         for rule in re.split(r"^ *rule ", rules, flags=re.MULTILINE)

@@ -12,7 +12,7 @@ import pytest
 
 import biasbound as bb
 from biasbound.pipeline.receipts import intact_receipt, read_receipt
-from tests.workflow.project import TABLE1
+from tests.workflow.project import EVERY_TOPIC, TABLE1
 
 HOSTILE = r"=1+1 \input{x} $\frac$ 50% | <b>&[red] $(touch owned) {a}"
 
@@ -37,8 +37,9 @@ def test_each_report_draws_just_what_its_rule_declares(finished):
         assert "nothing to draw" not in (finished / job.folder / "record.json").read_text()
 
 
-def test_the_tiny_preset_tries_every_rule_but_the_download(finished):
-    rules = "".join(file.read_text() for file in (finished / "workflow/rules").glob("*.smk"))
+def test_the_tiny_preset_tries_every_rule_of_its_topics_but_the_download(finished):
+    files = (finished / "workflow/rules").glob("*.smk")
+    rules = "".join(file.read_text() for file in files if file.stem not in EVERY_TOPIC)
     chunks = re.split(r"^ *rule ", rules, flags=re.MULTILINE)
     declared = {chunk.partition(":")[0] for chunk in chunks if "store.run_stage" in chunk}
     assert declared - {job.rule for job in finished.plan().jobs} == {"fetch"}

@@ -163,8 +163,9 @@ def test_a_gpu_job_that_lands_on_a_cpu_fails_and_returns_with_more_time_and_memo
 
 
 def forcing_a_gpu_job(remote, slurm):
-    (law,) = remote.glob("data/private/kernel_law/*/.done")
-    return law.relative_to(remote), "--force", *CONFIG, "--config", f"execution={{slurm: {slurm}}}"
+    (law,) = remote.glob("data/private/kernel_law/mnist*")  # a failed job leaves no .done
+    stamp = law.relative_to(remote) / ".done"
+    return stamp, "--force", *CONFIG, "--config", f"execution={{slurm: {slurm}}}"
 
 
 def test_a_gres_whose_type_has_a_hyphen(cluster, submitted):

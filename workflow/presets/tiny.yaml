@@ -1,4 +1,4 @@
-# Every rule once, on as little as it can run on. For tests: its numbers mean nothing.
+# Nearly every rule, on as little as it can run on. For tests: its numbers mean nothing.
 run: tiny
 label: "Reduced run (tiny preset): for tests only."
 private: true

@@ -76,12 +76,13 @@ def on_each_task(jobs):
 
 def row_settings(table1=False):
     """The rows of a report on bits. A key ignores the order of a mapping, so `rows` keeps it."""
-    rows = [task for task in cfg.rows if cfg.tasks[task].table1 or not table1]
+    left_out = [task for task in TASKS if table1 and task not in IN_TABLE1]
+    noted = [task for task in cfg.rows if cfg.tasks[task].note and task not in left_out]
     return {
-        "titles": {task: cfg.title(task) for task in rows},
-        "rows": rows,
-        "notes": {task: cfg.tasks[task].note for task in rows if cfg.tasks[task].note},
-        "table2_only": [cfg.title(task) for task in TASKS if task not in rows],
+        "titles": {task: cfg.title(task) for task in cfg.rows},
+        "rows": cfg.rows,
+        "notes": {task: cfg.tasks[task].note for task in noted},
+        "table2_only": left_out,
     }
 
 

@@ -69,8 +69,9 @@ def test_bounds_on_inputs_scaled_by_the_whole_training_set_are_refused():
         parse_config({"tasks": {"mnist": own}})
 
 
-def test_config_yaml_holds_the_defaults_that_the_tables_call_the_full_run():
-    config = parse_config(FULL)
+def test_the_reference_has_the_defaults_that_the_tables_call_the_full_run():
+    reference = yaml.safe_load((ROOT / "workflow/presets/reference.yaml").read_text())
+    config = parse_config(merged(FULL, reference))
     for name in ("kernel", "descent", "network", "dropout", "estimator_error", "rare", "bounds"):
         section = getattr(config, name)
         assert section == type(section)(), name

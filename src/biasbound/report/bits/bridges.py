@@ -42,7 +42,7 @@ def kernel_bridge(run: Run, published: dict[str, PublishedBits]) -> Table:
     rows += [
         [titles[name], None, exactly(quoted.kernel), *[run.why_absent(name)] * 6]
         for name, quoted in published.items()
-        if name in titles and name not in descents
+        if name not in descents
     ]
     return Table(
         "The kernel space, from the published figure to the exact one, in bits except for step 1.",

@@ -23,7 +23,7 @@ class _Settings:
     notes: dict[str, str] = field(default_factory=dict)  # by task
     departures: dict[str, list[str]] = field(default_factory=dict)  # from the full run, by section
     unavailable: list[str] = field(default_factory=list)  # tasks whose download failed
-    table2_only: list[str] = field(default_factory=list)  # titles of tasks that are no row here
+    table2_only: list[str] = field(default_factory=list)  # tasks that run, but not for this report
 
 
 class Run:
@@ -80,11 +80,14 @@ class Run:
 
     def task_notes(self) -> list[str]:
         notes = []
-        enabled = {*self.tasks, *self._settings.unavailable}
+        elsewhere = self._settings.table2_only
+        enabled = {*self.tasks, *self._settings.unavailable, *elsewhere}
         if absent := [title for name, title in self.titles.items() if name not in enabled]:
             notes.append(f"Not run, being switched off in the config: {', '.join(absent)}.")
-        if self._settings.table2_only:
-            notes.append(f"In Table 2 only: {', '.join(self._settings.table2_only)}.")
+        if elsewhere:
+            notes.append(
+                f"Run for Table 2 only: {', '.join(map(self.titles.__getitem__, elsewhere))}."
+            )
         for name, title in self.titles.items():
             loaded = self.tasks[name].notes if name in self.tasks else ()
             notes += titled(title, [*loaded, self._settings.notes.get(name)])

@@ -1,0 +1,42 @@
+# Every table and figure, on the real datasets, for 2 cores and 8 GB. Models and samples are smaller
+# than the papers', and each table says how. See docs/hardware.md.
+run: laptop
+label: "Reduced run (laptop preset): not the papers' settings."
+
+execution: {memory_gb: 7}
+
+tasks:
+  pendulum:
+    options: {train: 4000}
+    descent: {epochs: 50}
+  mnist: {models: [linear, fully_connected, lenet]}
+  cifar10: {models: [linear, fully_connected, lenet]}
+  omniglot:
+    options: {train: 2000}
+  svhn: {enabled: false} # the largest download, for rows of Table 2 only
+
+kernel: {train_points: 4000, test_points: 1000, curve_test_points: 300}
+descent: {hypotheses: 10000, test_points: 100}
+network: {count: 20, width: 128, depth: 3, epochs: 4}
+dropout: {masks: 30}
+zoo: {most_epochs: 2}
+architectures:
+  train: 2000
+  test: 500
+  usefulness: {train: 2000, test: 300, width: 128, epochs: 10, learning_rates: [1.0e-3], runs: 1}
+readings: {resamples: 30, kernel_resamples: 3, standardised: [mnist], test_points: [30, 100]}
+estimator_error: {counts: [30, 100, 300, 1000, 3000, 10000], trials: 30}
+rare: {train: 512, test: 500, batch_size: 32, brute_force: 20000, bits: [4, 7, 10, 13], chains: 40, moves: 8, repeats: 8, fit_sets: 20}
+bounds:
+  prior_points: [5000]
+  sizes: [11000, 33000, 55000]
+  architectures: [[100], [100, 100]]
+  curve_widths: [50, 100]
+  showcase_moves: [{first: 0.05}, {middle: 1}]
+  learning_moves: [{first: 0.3}, {last: 3}]
+  data_free: [{name: white-filters, width: 512, threshold: 0.04, steps: 150}]
+drawn:
+  rows:
+    - {name: mnist-edges, task: mnist, kind: edges, steps: 800}
+    - {name: fashion-edges, task: fashion-mnist, kind: edges, steps: 800}
+  curves: {widths: [100], steps: 300, draws: 4}
