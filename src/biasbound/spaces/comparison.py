@@ -103,16 +103,19 @@ def compare_spaces(
     return Comparison(next(points.tasks(None)), accuracy, results, points.notes + notes)
 
 
-def accuracy_curve(law: OutputLaw, seed: int, top: float = 1.0) -> list[Estimate]:
+def accuracy_curve(
+    law: OutputLaw, seed: int, top: float = 1.0, known: Sequence[Estimate] = ()
+) -> list[Estimate]:
     """Rough estimates, from a little under the mean hypothesis's accuracy to `top`.
 
-    One that collapses is left out.
+    One that collapses is left out, and those that are `known` are not made again.
     """
     easiest = max(0.0, min(law.mean_accuracy, top) * 1.4 - 0.4 - 1 / law.n_test)
     accuracies = np.linspace(easiest, top, _CURVE_POINTS)
     if law.is_classification:  # only whole numbers of errors can be told apart
         accuracies = np.round(accuracies * law.n_test) / law.n_test
-    estimates = (_rough(law, at, seed) for at in np.unique(accuracies).tolist())
+    made = {estimate.target: estimate for estimate in known}
+    estimates = (made.get(at) or _rough(law, at, seed) for at in np.unique(accuracies).tolist())
     return [estimate for estimate in estimates if not _has_collapsed(estimate)]
 
 
@@ -145,7 +148,7 @@ def _measured(
     if curves:
         highest = max([accuracy, *models.values(), 0.5 + law.mean_accuracy / 2])
         top = 1.0 if law.is_classification else min(highest, 0.999)
-        result.curve = accuracy_curve(law, seed, top)
+        result.curve = accuracy_curve(law, seed, top, [estimate])
     del law  # its matrices need not stay while the filters are drawn again
     result.filter_error = filter_error(space, task, estimate, result.details, seed)
     return result

@@ -162,3 +162,13 @@ def test_the_memory_estimate_covers_the_peak_on_a_gpu():
     bb.FittedSpace("mlp").loss_law(task).accuracy_bits(0.6, repeats=2)
     with pytest.raises(ResourceError):
         bb.FittedSpace("mlp", memory=torch.cuda.max_memory_allocated() - before).loss_law(task)
+
+
+def test_a_linear_space_of_few_features_has_the_fit_of_the_whole_matrix(device):
+    task = digits()  # some of its pixels are constant
+    few = bb.FittedSpace("linear", device=device).loss_law(task)
+    padded = (np.pad(x, ((0, 0), (0, 8), (0, 0))) for x in (task.x_train, task.x_test))
+    wide = bb.Task(next(padded), task.y_train, next(padded), task.y_test)
+    whole = bb.FittedSpace("linear", device=device).loss_law(wide)
+    for name in ("white", "scale", "log_likelihood"):
+        assert few.details[name] == pytest.approx(whole.details[name], rel=1e-5)

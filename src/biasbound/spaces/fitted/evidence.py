@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import torch
 from scipy.optimize import minimize_scalar
 from torch import Tensor
 
@@ -41,6 +42,18 @@ def spectrum_of(kernel: Tensor, targets: Tensor) -> tuple[np.ndarray, np.ndarray
     spectrum = Spectrum(kernel)
     squares = spectrum.to_eigenbasis(targets).square()
     return spectrum.values.clamp(min=0).cpu().numpy(), squares.cpu().numpy()
+
+
+def low_rank_spectrum_of(features: Tensor, targets: Tensor) -> tuple[np.ndarray, np.ndarray]:
+    """As `spectrum_of` for the kernel `features @ features.T`, with fewer features than points.
+
+    Any basis of the null space will do, so its directions share the remaining squares evenly.
+    """
+    basis, factor = torch.linalg.qr(features)
+    inside, nulls = basis.T @ targets, len(features) - features.shape[1]
+    values, squares = spectrum_of(factor @ factor.T, inside)
+    outside = (targets - basis @ inside).square().sum(dim=0).cpu().numpy() / nulls
+    return np.append(values, np.zeros(nulls)), np.vstack([squares, np.tile(outside, (nulls, 1))])
 
 
 def best_evidence(

@@ -19,6 +19,7 @@ from biasbound.spaces.fitted.evidence import (
     BANDWIDTH_RANGE,
     Evidence,
     best_evidence,
+    low_rank_spectrum_of,
     maximise,
     spectrum_of,
 )
@@ -135,7 +136,7 @@ class FittedSpace:
                 kernel = DotProductKernel(x, settings["bias"], settings.get("depth", 0))
             train = symmetric_part(kernel, 0, len(rows), x)
             if (white := self.white) is None:
-                white = best_evidence(*spectrum_of(train.clone(), targets), free).white
+                white = best_evidence(*self._spectrum(x[: len(rows)], train, targets), free).white
             mean, covariance, *surprises = condition(kernel, train, targets, task.n_test, white)
         evidence = Evidence.of(white, surprises[0], surprises[1], free)
         covariance[np.diag_indices(task.n_test)] += evidence.white
@@ -182,6 +183,14 @@ class FittedSpace:
         if not max(float(x.max()), -float(x.min())) < 1e100 * size:
             raise DataError("some test inputs are vastly larger than the training inputs")
         return x.div_(size), size * largest
+
+    def _spectrum(
+        self, x: Tensor, kernel: Tensor, targets: Tensor
+    ) -> tuple[np.ndarray, np.ndarray]:
+        if self.architecture == "linear" and 2 * (x.shape[1] + 1) < len(x):
+            constant = x.new_full((len(x), 1), math.sqrt(self.settings["bias"]))
+            return low_rank_spectrum_of(torch.cat([x, constant], dim=1), targets)
+        return spectrum_of(kernel.clone(), targets)
 
     def _bandwidth(self, x: Tensor, targets: Tensor, free: int) -> float:
         rows = torch.from_numpy(np.random.default_rng(0).permutation(len(x))[:_BANDWIDTH_POINTS])
