@@ -35,7 +35,7 @@ CONFIG = {
     "spaces": [{"name": "rbf", "space": "biasbound:KernelSpace", "sweep": {"bandwidth": [3, 8]}}],
     "execution": {"networks_per_job": 7},
     "zoo": {"runs": 2, "models": {"linear": {"factory": "biasbound.spaces.zoo.linear:build"}}},
-    **{topic: {"enabled": False} for topic in ("estimator_error", "rare", "bounds")},
+    **{topic: {"enabled": False} for topic in ("readings", "estimator_error", "rare", "bounds")},
 }
 
 
