@@ -84,6 +84,16 @@ def first_calls(count: int) -> Shortcut:
     return shortcut
 
 
+def first_steps(count: int) -> Shortcut:
+    """For a function that makes a training step."""
+
+    def step_function(real: Any, *arguments: Any) -> Any:
+        step, shortcut = real(*arguments), first_calls(count)
+        return lambda batch: shortcut(step, batch)
+
+    return step_function
+
+
 def fewer_steps(real: Any, *arguments: Any, steps: int, **options: Any) -> Any:
     """A run of one step and a run of four tell the cost of a step from that of setting up."""
     start = time.process_time()
@@ -114,13 +124,15 @@ def shorten(job: Job) -> tuple[Job, float]:
         case "networks":  # a whole one, since it speeds up as its units fall silent
             start, stop = job.part
             return replace(job, part=(start, start + 1)), stop - start
+        case "architecture_bits":
+            patch("spaces.comparison", "_rough", first_calls(1))
+            patch("spaces.comparison", "_output_law", first_calls(1))
+        case "usefulness":
+            patch("spaces.zoo.trainer", "_step_function", first_steps(6))
         case "zoo":
-
-            def step_function(real: Any, *arguments: Any) -> Any:
-                step, shortcut = real(*arguments), first_calls(4 if "cnn" in job.name else 12)
-                return lambda batch: shortcut(step, batch)
-
-            patch("spaces.zoo.trainer", "_step_function", step_function)
+            patch(
+                "spaces.zoo.trainer", "_step_function", first_steps(4 if "cnn" in job.name else 12)
+            )
             patch("spaces.network.data:TaskTensors", "score", few_test_points)
             return replace(job, settings={**settings, "runs": 1}), settings["runs"]
         case "dropout":

@@ -64,7 +64,7 @@ rule architecture_bits:
                 "seed": cfg.seed,
             }
         ),
-        cost=per_job(lambda job: costs.fitted_space(cfg, job.task)),
+        cost=per_job(lambda job: costs.fitted_space(cfg, job.task, job.space)),
     shell:
         store.run_stage
 

@@ -135,10 +135,12 @@ def listed_space(config: Config, task: str, name: str) -> Cost:
     return Cost(entry.threads, memory_mb, entry.gpu, like.core_minutes, card_mb=like.card_mb)
 
 
-def fitted_space(config: Config, task: str) -> Cost:
-    """An eigendecomposition, and several accuracies."""
+def fitted_space(config: Config, task: str, space: str | None) -> Cost:
+    """An eigendecomposition and several accuracies. A CNN is solved for two more sets of filters."""
     size = _first_points(config, task, config.architectures.train, config.architectures.test)
     work = 8 * size.train**3 + 15 * size.test**3 + 1e9 * size.test
+    if space and config.architectures.spaces[space].architecture == "cnn":
+        work += 8 * _CONVOLVED_FEATURES * (size.train + size.test) ** 2
     return _dense_cost(size, work)
 
 
