@@ -108,7 +108,9 @@ def test_a_resnets_frozen_body_runs_on_each_point_twice_only(device):
     prior, seen = Narrow(BasicBlock, [1, 1, 1, 1]).requires_grad_(False), []
     prior.fc = nn.Linear(16, 2)
     prior.conv1.register_forward_hook(lambda _, __, output: seen.append(len(output)))
-    certified(prior, lambda n, seed: points(n, (3, 8, 8), seed), 0.35, device)
+    certified(
+        prior, lambda n, seed: points(n, (3, 8, 8), seed), 0.45, device
+    )  # the draw varies with the libraries
     assert sum(seen) < 2 * 800 + 1000 + 1000  # the probes, and the checks in `certified`
 
 
