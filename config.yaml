@@ -1,5 +1,6 @@
-# The papers' settings. A file given with --configfile changes only the keys that it names; see
-# workflow/presets/ for examples and docs/reruns-and-dvc.md for what each change reruns.
+# The papers' settings, with the caps that docs/hardware.md lists. A file given with --configfile
+# changes only the keys that it names; see workflow/presets/ for examples and docs/reruns-and-dvc.md
+# for what each change reruns.
 
 run: paper # tables and figures go to results/RUN/
 label: "" # printed on every table and figure; say here that a run is reduced
