@@ -186,7 +186,7 @@ def shown(reference):
     networks = {
         (record["architecture"], name): network
         for record in map(report.record, report.inputs)
-        for name, network in record["networks"].items()
+        for name, network in record.get("networks", {}).items()
     }
     uses = {}
     for use, places in report.settings["shown"].items():
@@ -219,21 +219,20 @@ def legend_of(panel):
 
 @pytest.mark.parametrize("pretrained", [False, True])
 def test_bound_curves(axes, shown, pretrained):
-    panel = axes("bounds", "bound_curves")[pretrained]
-    assert panel.get_title().startswith("Pretrained" if pretrained else "Random")
-    lines, legend = iter(panel.lines), legend_of(panel)
-    for architecture, networks in curves(shown, pretrained).items():
-        sizes, colour = [n["size"] for n in networks], legend[f"widths {architecture}"].get_color()
+    own = curves(shown, pretrained)
+    panels = axes("bounds", "bound_curves")[0 if pretrained else len(own) :][: len(own)]
+    assert panels[0].get_ylabel().startswith("Pretrained" if pretrained else "Random")
+    for (architecture, networks), panel in zip(own.items(), panels, strict=True):
+        assert panel.get_title() == f"Widths {architecture}"
+        sizes, lines, legend = [n["size"] for n in networks], iter(panel.lines), legend_of(panel)
         for oracle in ("sparse", "per-input", "gradient"):
             if oracle in networks[0]["certificates"]:
                 certificates = [network["certificates"][oracle] for network in networks]
                 bounds = [c["curve_value" if c["vacuous"] else "bound"] for c in certificates]
                 line = assert_bounds(lines, sizes, bounds)
-                dashes = legend[f"bound, {oracle} oracle"].get_linestyle()
-                assert (line.get_color(), line.get_linestyle()) == (colour, dashes)
-        assert_line(line := next(lines), sizes, [network["test_error"] for network in networks])
-        assert (line.get_color(), line.get_linestyle()) == (colour, ":")
-    assert_level(*lines, y=1)
+                assert line.get_color() == legend[f"{oracle} bound"].get_color()
+        assert_line(next(lines), sizes, [network["test_error"] for network in networks])
+        assert_level(panel.lines[-1], y=1)
 
 
 @pytest.mark.parametrize("pretrained", [False, True])

@@ -1,75 +1,88 @@
-"""The bound curves, the effective dimensionality, and the two trade-offs."""
+"""The oracles' curves, the effective dimensionality, and the two trade-offs."""
 
 import math
 from collections.abc import Sequence
 from typing import Any
 
-from matplotlib.lines import Line2D
-from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, NullFormatter
-
+from biasbound.report.bounds.marks import (
+    LEVEL,
+    bound_line,
+    key,
+    look,
+    plain_log_ticks,
+    size_panels,
+    start_title,
+)
 from biasbound.report.bounds.networks import Network, grouped, moved_layers
 from biasbound.report.records.certificates import Sensitivity
 from biasbound.report.records.drawn import DrawnModels
 from biasbound.report.sheet import Sheet
-from biasbound.report.style import COLOURS, DASHES, GREY, MARKERS, panels
+from biasbound.report.style import DASHES, panels
 
-_CURVE_DASHES = {"sparse": "-", "per-input": "--", "gradient": "-."}
-_DRAWN_BOUND = {"linewidth": 2, "marker": "*", "markersize": 7}
-_DRAWN_ERROR = {"ls": ":", "marker": "*", "markersize": 5}
+_ORACLES = {
+    "sparse": {**look(0), "ls": "-"},
+    "per-input": {**look(4), "ls": "--"},
+    "gradient": {**look(2), "ls": "-."},
+}
+_ERROR = {"color": "black", "ls": ":", "marker": "|"}
+_DRAWN_BOUND = {**look(3), "marker": "*", "markersize": 6}
+_DRAWN_ERROR = {**look(3), "ls": ":", "marker": "|"}
 _DRAWN_CAPTION = (
-    " Stars are other networks, with every layer trained against the bound and then drawn once. "
-    "Their pretrained prior is an ordinary network."
+    " The drawn networks are others, with every layer trained against the bound and then drawn "
+    "once. Their pretrained prior is an ordinary network."
 )
 
 
 def draw_curves(sheet: Sheet, networks: list[Network], drawn: Sequence[DrawnModels] = ()) -> None:
     widths = list(dict.fromkeys([*grouped(networks), *(curve.architecture for curve in drawn)]))
-    colours = {c.architecture: _look(widths.index(c.architecture))["color"] for c in drawn}
-    figure, axes = panels(2, height=2.9)
-    oracles = [name for name in _CURVE_DASHES if any(name in n.certificates for n in networks)]
-    for ax, (title, own) in zip(axes, _by_start(networks), strict=True):
-        for index, curve in enumerate(grouped(own).values()):
-            sizes = [network.size for network in curve]
-            for name in (name for name in oracles if name in curve[0].certificates):
-                values = [network.certificates[name].curve_value for network in curve]
-                _bound_line(ax, sizes, values, index, _CURVE_DASHES[name])
-            errors = [network.test_error for network in curve]
-            ax.plot(sizes, errors, ":", color=_look(index)["color"], marker="|")
-        for name, colour in colours.items():
+    starts = sorted({network.prior_points for network in networks}, reverse=True)
+    figure, grid = size_panels(len(starts), len(widths))
+    for start, row in zip(starts, grid, strict=True):
+        curves = grouped([network for network in networks if network.prior_points == start])
+        for name, ax in zip(widths, row, strict=True):
+            if name in curves:
+                _draw_oracles(ax, curves[name])
             models = [m for each in drawn if each.architecture == name for m in each.models]
-            models = [m for m in models if bool(m.prior_points) == bool(own[0].prior_points)]
-            points = [m.points for m in models]
-            ax.plot(points, [m.bound for m in models], color=colour, **_DRAWN_BOUND)
-            ax.plot(points, [m.test_error for m in models], color=colour, **_DRAWN_ERROR)
-        ax.axhline(1, color=GREY, linewidth=0.8, zorder=0)
-        ax.set(title=title, xlabel="Training points in the sample", xticks=sizes, yscale="log")
-        ax.xaxis.set_major_formatter(EngFormatter(sep=""))
-        _plain_log_ticks(ax.yaxis)
-    axes[0].set_ylabel("Test error, and bounds on it")
-    keys = [_key(f"widths {name}", ls="", **_look(index)) for index, name in enumerate(widths)]
-    keys += [_key("vacuous", ls="", marker="o", mfc="white")]
-    keys += [_key(f"bound, {name} oracle", ls=_CURVE_DASHES[name]) for name in oracles]
-    keys += [_key("test error", ls=":"), _key("bound of 1", color=GREY, linewidth=0.8)]
+            if models := [model for model in models if model.prior_points == start]:
+                sizes = [model.points for model in models]
+                ax.plot(sizes, [m.bound for m in models], label="drawn", **_DRAWN_BOUND)
+                ax.plot(sizes, [m.test_error for m in models], label="drawn error", **_DRAWN_ERROR)
+            ax.axhline(1, zorder=0, **LEVEL)
+            ax.set_title(f"Widths {name}")
+        row[0].set_ylabel(f"{start_title(start)}\nTest error, and bounds on it")
+        plain_log_ticks(row[0])
+    oracles = [name for name in _ORACLES if any(name in n.certificates for n in networks)]
+    keys = [key(f"{name} bound", **_ORACLES[name]) for name in oracles]
+    keys += [key("test error", **_ERROR)]
     if drawn:
-        keys += [_key("bound, drawn network", **_DRAWN_BOUND)]
-        keys += [_key("test error, drawn network", **_DRAWN_ERROR)]
+        keys += [key("drawn: bound", **_DRAWN_BOUND), key("drawn: test error", **_DRAWN_ERROR)]
+    keys += [key("vacuous", ls="", marker="o", mfc="white"), key("bound of 1", **LEVEL)]
     figure.legend(handles=keys, loc="outside lower center", ncols=4)
     sheet.figure(
         "bound_curves",
         figure,
-        "Certified test error of 3-layer networks against the size of the sample. The "
-        "initialisation is the prior's centre. Hollow points are vacuous: they continue the bound "
-        "above 1 at the best setting that clears half of the sample, if there is one."
-        + _DRAWN_CAPTION
-        * bool(drawn),
+        "The oracles compared, on 3-layer networks. A pretrained network moves "
+        f"{moved_layers(max(networks, key=lambda network: network.prior_points))} by the same "
+        "distance on every sample, so its bounds fall by construction. From a random start every "
+        "layer moves. Hollow points are vacuous: they continue the bound above 1 at the best "
+        "setting that clears half of the sample, if there is one." + _DRAWN_CAPTION * bool(drawn),
     )
+
+
+def _draw_oracles(ax: Any, curve: list[Network]) -> None:
+    sizes = [network.size for network in curve]
+    for name, style in _ORACLES.items():
+        if name in curve[0].certificates:
+            values = [network.certificates[name].curve_value for network in curve]
+            bound_line(ax, sizes, values, label=name, **style)
+    ax.plot(sizes, [network.test_error for network in curve], label="test error", **_ERROR)
 
 
 def draw_dimension_ratios(sheet: Sheet, networks: list[Network]) -> None:
     figure, axes = panels(2)
     for ax, (title, own) in zip(axes, _by_start(networks), strict=True):
         for index, (name, curve) in enumerate(grouped(own).items()):
-            shares, colour = curve[-1].ratio_shares, _look(index)["color"]
+            shares, colour = curve[-1].ratio_shares, look(index)["color"]
             edges = [edge / len(shares) for edge in range(len(shares) + 1)]
             ax.stairs(shares, edges, fill=True, color=colour, alpha=0.15)
             dashes = DASHES[index % len(DASHES)]
@@ -90,28 +103,28 @@ def draw_sensitivity(sheet: Sheet, networks: list[Network]) -> None:
     keys = []
     profiles = {network.architecture: network.profile for network in networks if network.profile}
     for index, (architecture, profile) in enumerate(profiles.items()):
-        look = _look(index)
-        ax.plot(*_radii_and_values(profile.context), **look)
-        ax.plot(*_radii_and_values(profile.level), ls="--", mfc="white", **look)
-        ax.plot(*_radii_and_values([profile.jacobian]), "*", color=look["color"], ms=7)
-        keys.append(_key(f"widths {architecture}", ls="", **look))
+        style = look(index)
+        ax.plot(*_radii_and_values(profile.context), **style)
+        ax.plot(*_radii_and_values(profile.level), ls="--", mfc="white", **style)
+        ax.plot(*_radii_and_values([profile.jacobian]), "*", color=style["color"], ms=7)
+        keys.append(key(f"widths {architecture}", ls="", **style))
         if index == 0:
             for point in profile.context[::2]:
                 where = point.radius, point.value
                 offset = {"xytext": (3, -7), "textcoords": "offset points", "fontsize": 6}
-                ax.annotate(f"{point.share:.0%} off", where, color=look["color"], **offset)
-    ax.axhline(1, color=GREY, linewidth=0.8, zorder=0)
+                ax.annotate(f"{point.share:.0%} off", where, color=style["color"], **offset)
+    ax.axhline(1, **LEVEL, zorder=0)
     ax.set(xscale="log", xlabel="Radius (relative change of the weights)", ylim=(0, 1.08))
     ax.set_ylabel("Sensitivity / global sensitivity")
-    keys += [_key("global, at any radius", color=GREY, linewidth=0.8)]
-    keys += [_key("sparse, in one context"), _key("sparse, over all contexts", ls="--")]
-    keys += [_key("Jacobian", ls="", marker="*", ms=7)]
+    keys += [key("global, at any radius", **LEVEL)]
+    keys += [key("sparse, in one context"), key("sparse, over all contexts", ls="--")]
+    keys += [key("Jacobian", ls="", marker="*", ms=7)]
     figure.legend(handles=keys, loc="outside lower center", ncols=2)
     sheet.figure(
         "sensitivity_and_radius",
         figure,
         "Leaving more units out lowers the sensitivity, and shrinks the radius within which it "
-        "holds. Medians over sample points, for the pretrained networks of the bound curves. "
+        "holds. Medians over sample points, for the pretrained networks of the oracles' curves. "
         "Over all contexts, the value is an upper bound, and never above the global one.",
     )
 
@@ -127,17 +140,18 @@ def draw_learning(sheet: Sheet, networks: list[Network], every_oracle: list[str]
         for index, (_, line) in enumerate(sorted(lines.items())):
             errors = [network.test_error for network in (prior, *line)]
             bounds = [_least_bound(network, oracles) for network in (prior, *line)]
-            _bound_line(ax, errors, bounds, index, DASHES[index % len(DASHES)])
-        ax.axvline(prior.prior_test_error, color=GREY, linewidth=0.8, ls=":", zorder=0)
-        ax.axhline(prior.prior_holdout, color=GREY, linewidth=0.8, zorder=0)
+            bound_line(ax, errors, bounds, ls=DASHES[index % len(DASHES)], **look(index))
+        ax.axvline(prior.prior_test_error, **LEVEL, ls=":", zorder=0)
+        ax.axhline(prior.prior_holdout, **LEVEL, zorder=0)
         ax.set(title=title, xlabel="Test error", ylim=(0, 1.05))
+        ax.locator_params("x", nbins=5)
     axes[0].set_ylabel("Bound on the test error")
     keys = [
-        _key(f"moving {name}", ls=DASHES[index % len(DASHES)], **_look(index))
+        key(f"moving {name}", ls=DASHES[index % len(DASHES)], **look(index))
         for index, name in enumerate(sorted(lines))
     ]
-    keys += [_key("prior's test error", color=GREY, linewidth=0.8, ls=":")]
-    keys += [_key("prior's hold-out bound", color=GREY, linewidth=0.8)]
+    keys += [key("prior's test error", **LEVEL, ls=":")]
+    keys += [key("prior's hold-out bound", **LEVEL)]
     figure.legend(handles=keys, loc="outside lower center", ncols=3)
     sheet.figure(
         "learning_and_bound",
@@ -151,16 +165,9 @@ def draw_learning(sheet: Sheet, networks: list[Network], every_oracle: list[str]
 def _by_start(networks: list[Network]) -> list[tuple[str, list[Network]]]:
     pretrained = [network for network in networks if network.prior_points]
     return [
-        ("Random initialisation", [n for n in networks if not n.prior_points]),
+        ("Random start", [n for n in networks if not n.prior_points]),
         (f"Pretrained on {pretrained[0].prior_points:,} other points", pretrained),
     ]
-
-
-def _bound_line(ax: Any, x: Sequence[float], bounds: list[float], index: int, dashes: Any) -> None:
-    """Markers are hollow where the bound is vacuous."""
-    bounds = [bound if math.isfinite(bound) else math.nan for bound in bounds]
-    ax.plot(x, bounds, ls=dashes, mfc="white", **_look(index))
-    ax.plot(x, [bound if bound < 1 else math.nan for bound in bounds], ls="", **_look(index))
 
 
 def _least_bound(network: Network, oracles: list[str]) -> float:
@@ -171,17 +178,3 @@ def _radii_and_values(points: list[Sensitivity]) -> tuple[list[float], list[floa
     """Those that a log axis can show."""
     points = [point for point in points if 0 < point.radius < math.inf]
     return [point.radius for point in points], [point.value for point in points]
-
-
-def _plain_log_ticks(axis: Any) -> None:
-    axis.set_major_locator(LogLocator(subs=(1, 3)))
-    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-    axis.set_minor_formatter(NullFormatter())
-
-
-def _look(index: int) -> dict[str, Any]:
-    return {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)]}
-
-
-def _key(label: str, **look: Any) -> Line2D:
-    return Line2D([], [], label=label, **{"color": "black", **look})

@@ -76,4 +76,5 @@ def recipe_title(network: Network) -> str:
         return "published"
     if not network.reach:
         return "ours, from random"
-    return f"ours, reach {'/'.join(f'{share:g}' for share in network.reach)}"
+    moves = [f"layer {k} may move by {far:g}" for k, far in enumerate(network.reach, 1) if far]
+    return f"ours, {', '.join(moves) or 'no layer moves'}"

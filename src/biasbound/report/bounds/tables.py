@@ -40,10 +40,7 @@ def _table_of(
     columns = [title for title in rows[0] if any(row[title] is not None for row in rows)]
     notes = [
         *notes,
-        f"All computed bounds hold at once with probability {1 - settings.delta:g}: each pays "
-        f"for 1e{settings.choices_exponent} choices of a prior's settings, a sample and a "
-        "theorem. The form of the recipes and priors was developed on MNIST's training set, and "
-        "is not paid for. Bounds and ratios are rounded up.",
+        union_note(settings.delta, settings.choices_exponent),
         f"{VACUOUS} Vacuous: 1 or more.",
         *settings.departures,
         *dict.fromkeys(note for record in records for note in record.notes),
@@ -51,6 +48,15 @@ def _table_of(
     compared = [title for title in columns if title == "Test error" or title.startswith("Bound")]
     cells = [[row[title] for title in columns] for row in rows]
     return Table(caption, columns, cells, notes, keys, compared)
+
+
+def union_note(delta: float, choices_exponent: int) -> str:
+    return (
+        f"All computed bounds hold at once with probability {1 - delta:g}: a union bound covers "
+        f"1e{choices_exponent} choices of a prior's settings, a sample and a theorem. It does not "
+        "cover the form of the recipes and priors, which was developed on MNIST's training set. "
+        "Bounds and ratios are rounded up."
+    )
 
 
 def _bound_cell(certificate: CertificateRecord | None) -> Cell | None:
@@ -86,12 +92,12 @@ def _row(network: Network, settings: Settings) -> _NamedRow:
             for name in settings.oracles
         },
         "Sparse / global": rounded_up(bounds["sparse"] / bounds["global"] if is_compared else None),
-        "Theorem 13": _theorem13(network.theorem13),
+        "Theorem 13": theorem13_cell(network.theorem13),
         "Theorem 13, published": _quoted(network, settings.published),
     }
 
 
-def _theorem13(bound: Theorem13Bound | None) -> Cell | None:
+def theorem13_cell(bound: Theorem13Bound | None) -> Cell | None:
     if bound is None:
         return None
     cell = rounded_up(bound.value, mark=VACUOUS if bound.value >= 1 else "")
@@ -112,17 +118,17 @@ def _with_terms(cell: Cell | None, record: object, terms: tuple[str, ...]) -> Ce
 
 def _notes(settings: Settings, networks: list[Network]) -> list[str]:
     notes = [
-        "Reach: how far each layer may move from the prior, as a share of its gain. Our recipe "
-        "deletes the units that are dead on the prior's points; dead units are those kept that no "
-        "point of the sample turns on.",
-        "The hold-out bound is for the prior itself, on the same sample and with the same choices "
-        "paid for. An oracle's cell is empty where it has no proof for the layers that moved.",
+        "How far a layer may move is in units of its gain: its mean output length over its mean "
+        "input length. Our recipe deletes the units that are dead on the prior's points; dead "
+        "units are those kept that no point of the sample turns on.",
+        "The hold-out bound is for the prior itself, on the same sample and with the same union "
+        "bound. An oracle's cell is empty where it has no proof for the layers that moved.",
     ]
     if any(network.theorem13 for network in networks):
         notes.append(
             "Theorem 13 is that of Muthukumar and Sulam (2023), computed here on the same network; "
-            "a value just above 1 shows only where its grid ends. With no points, the published "
-            "recipe's prior is zero."
+            "a value just above 1 shows only where its grid ends. Here the published "
+            "recipe has the squared penalty, and with no points its prior is zero."
         )
         if settings.published.theorem13:
             notes.append(
