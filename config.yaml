@@ -237,6 +237,25 @@ bounds:
     - {name: learned-filters, width: 256, layer: hidden, noise: 6.0e-5, p: 0.1, learning_rate: 0.03}
     - {name: moving-filters, width: 32, layer: hidden, noise: 0.0625, p: 0.1, learning_rate: 0.1}
 
+# What sparsity does for a bound. See docs/bound-curves.md. It runs only if `bounds` does, whose
+# task, sizes, priors, curve_widths and recipes it shares.
+sparsity:
+  enabled: true
+  # The experiments of Muthukumar and Sulam (2023), with the SGD of bounds.published.
+  architectures: [[100], [500], [1000], [100, 100], [500, 500]] # one or two hidden layers
+  penalty: unsquared # of the curves and ratios; or squared, proximal
+  every_penalty_up_to: 100 # architectures no wider than this try all three
+  size_step: 2 # Theorem 13's curves take every second of bounds.sizes, from the largest down
+  sample_share: 0.85 # of each size, which is the sample where the prior is trained
+  shrinkings: [0.01, 0.001, 0] # Theorem 13 is also taken at these shares of the way from the prior
+  ratio_widths: [50, 100, 500, 1000] # of both hidden layers, for the ratio's histograms
+  perturbation: 1.0e-4 # at which that ratio is taken
+  # The sparse-bound curves. A pretrained first layer takes the least of `moves` that removes the
+  # share `improvement` of the prior's errors on the sample.
+  from_pretrained: {improvement: 0.03, moves: [0.04, 0.06, 0.09, 0.13, 0.2], steps: 50, batch_size: 800, temperature: 0.15}
+  from_random: {steps: 200, batch_size: 256, learning_rate: 0.1, temperature: 0.5}
+  rank: 24 # of the part of a matrix through which its sub-matrices' norms are bounded
+
 # Settings of your own rules, which read them as config["custom"]. They are not checked.
 custom: {}
 

@@ -77,6 +77,32 @@ bounds:
     - {bound: 0.116, prior_share: 0.0, network: compressed CNN, source: Lotfi et al. 2022}
     - {bound: 0.012, prior_share: 0.5, network: drawn from the posterior, source: Viallard et al.}
 
+# Muthukumar and Sulam, COLT 2023, as above: their MNIST networks, by prior and hidden widths.
+sparsity:
+  # Theorem 13 on subsets of 20% to 100% of the training data, read off the figures. `sizes` are the
+  # samples, of which those with a trained prior are approximate.
+  curves:
+    zero_prior:
+      sizes: [11000, 22000, 33000, 44000, 55000]
+      bounds:
+        "100": [3.40, 2.80, 2.43, 2.18, 2.06]
+        "500": [3.06, 2.45, 2.14, 2.00, 1.90]
+        "1000": [2.72, 2.21, 1.96, 1.84, 1.75]
+        "100-100": [6.02, 4.58, 3.77, 3.46, 3.30]
+        "500-500": [5.32, 4.05, 3.55, 3.15, 2.92]
+    trained_prior:
+      sizes: [9350, 18700, 28050, 37400, 46750]
+      bounds:
+        "100": [0.415, 0.308, 0.264, 0.285, 0.240]
+        "500": [1.154, 1.084, 1.065, 1.055, 1.049]
+        "1000": [1.161, 1.085, 1.066, 1.056, 1.050]
+        "100-100": [1.408, 1.153, 1.105, 1.083, 1.066]
+        "500-500": [1.383, 1.183, 1.112, 1.087, 1.071]
+  # At the largest size. We have the others' bounds only.
+  test_errors:
+    zero_prior: {"100": 0.163, "100-100": 0.153}
+    trained_prior: {"100": 0.083}
+
 # The least certificates that we know with no point of the task in the prior, by loader and by the
 # kind of our row that each is set beside. Lotfi et al., "PAC-Bayes compression bounds so tight that
 # they can explain generalization", NeurIPS 2022; Perez-Ortiz et al., "Tighter risk certificates for

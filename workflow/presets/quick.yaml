@@ -48,6 +48,10 @@ bounds:
   stable: {steps: 200, batch_size: 64}
   from_random: {steps: 150, batch_size: 64}
   fine_tuning: {steps: 50, batch_size: 500}
+sparsity:
+  architectures: [[16]]
+  shrinkings: [0]
+  ratio_widths: [16]
 drawn:
   rows: [{name: mnist-edges, task: mnist, kind: edges, regions: 5, steps: 200}]
   curves: {widths: [32], steps: 80, draws: 4}

@@ -44,6 +44,7 @@ bounds:
   stable: {steps: 20, batch_size: 32}
   from_random: {steps: 20, batch_size: 32}
   fine_tuning: {steps: 5, batch_size: 50}
+sparsity: {enabled: false}
 drawn:
   rows: [{name: mnist-edges, task: mnist, kind: edges, regions: 2, steps: 10, draws: 1}]
   curves: {widths: [8], steps: 2, draws: 1}

@@ -56,6 +56,7 @@ rule tidy_certificates:
     """Every certified test error, a row each."""
     input:
         certified=record_of("certify", task=cfg.bounds.task, each=CERTIFIED),
+        sparse=record_of("certify_first_layer", each=SPARSE_CURVES),
         drawn=record_of("drawn_model", each=DRAWN_JOBS),
         curves=record_of("drawn_curves", each=DRAWN_CURVES),
     output:

@@ -7,6 +7,7 @@ from itertools import pairwise
 from biasbound.pipeline.config.bound_sweep import DATA_FREE, BoundSweep, Network
 from biasbound.pipeline.config.drawn import DrawnRow
 from biasbound.pipeline.config.run import Config
+from biasbound.pipeline.config.sparsity import SparsitySweep
 from biasbound.pipeline.plan import Cost
 from biasbound.pipeline.task_sources import expected_size
 from biasbound.spaces.kernel.cost import descent_block, descent_memory, exact_memory, operations
@@ -149,6 +150,38 @@ def drawn_curves(config: Config, width: int) -> Cost:
     return Cost(
         4 if minutes > 2 else 1, _training_memory(size) + 4 * _megabytes(size), True, minutes
     )
+
+
+def penalised_training(config: Config, name: str) -> Cost:
+    sweep, sgd = SparsitySweep(config.sparsity, config.bounds), config.bounds.published
+    points = (len(sweep.networks(name)) + 1) * sgd.steps * sgd.batch_size
+    return _through(config, sweep.penalised[name].hidden, 2 * points)
+
+
+def greedy_search(config: Config, name: str) -> Cost:
+    sweep = SparsitySweep(config.sparsity, config.bounds)
+    points = (len(sweep.networks(name)) + len(config.sparsity.shrinkings)) * sweep.sizes[-1]
+    return _through(config, sweep.penalised[name].hidden, 4 * points)
+
+
+def first_layer_training(config: Config, width: int, prior_points: int) -> Cost:
+    section, stable = config.sparsity, config.bounds.stable
+    recipe = section.from_pretrained if prior_points else section.from_random
+    points = len(config.bounds.sizes) * recipe.steps * recipe.batch_size
+    points += stable.steps * stable.batch_size if prior_points else 0
+    return _through(config, (width, width), 5 * points)
+
+
+def first_layer_certifying(config: Config, width: int, size: int) -> Cost:
+    return _through(config, (width, width), 20 * size)
+
+
+def _through(config: Config, hidden: tuple[int, ...], points: int) -> Cost:
+    """For work like so many points through one network of the experiments on sparsity."""
+    weights = sum(a * b for a, b in pairwise((_BOUND_INPUTS, *hidden)))
+    megabytes = 1000 + max(config.bounds.sizes) * (2000 + sum(hidden)) // 100_000
+    minutes = 0.1 + points * weights / _BOUND_PRODUCTS_A_MINUTE
+    return Cost(memory_mb=megabytes, gpu=True, core_minutes=minutes)
 
 
 def _core_minutes(work: float) -> float:

@@ -15,10 +15,11 @@ from biasbound.report.records.bits import (
     NetworkBits,
     SpaceBits,
 )
-from biasbound.report.records.certificates import Certified, CertifiedNetwork
+from biasbound.report.records.certificates import CertificateRecord, Certified, CertifiedNetwork
 from biasbound.report.records.drawn import DrawnModel, DrawnModels
 from biasbound.report.records.losses import DropoutLosses, ModelRuns, Networks
 from biasbound.report.records.space import SpaceLaw
+from biasbound.report.records.sparsity import CurvePoint
 from biasbound.report.sheet import Sheet
 
 _Values = dict[str, Any]  # of one row, by column
@@ -78,8 +79,10 @@ def certificates(sheet: Sheet) -> None:
         for model in curve.models:
             name = f"drawn-from-{'pretrained' if model.prior_points else 'random'}"
             drawn += _drawn_rows(task, name, curve.architecture, model)
+    points = sheet.records("sparse", CurvePoint).values()
+    sparse = [{"task": task, **row} for point in points for row in _first_layer_rows(point)]
     caption = "Every bound on a network's test error, with its terms."
-    sheet.data("certificates", _CERTIFICATES, [*rows.values(), *drawn], caption)
+    sheet.data("certificates", _CERTIFICATES, [*rows.values(), *sparse, *drawn], caption)
 
 
 def _by_task(rows: Iterable[_Values]) -> list[_Values]:
@@ -172,20 +175,40 @@ def _certificate_rows(name: str, network: CertifiedNetwork) -> Iterator[_Values]
     }
     reach = " ".join(map(str, network.reach or ()))
     own = {**shared, "network": name, "test_error": network.test_error, "reach": reach}
-
-    def bounded(method: str, bound: float) -> _Values:
-        return {"method": method, "bound": bound, "vacuous": not bound < 1}
-
     for oracle, certificate in network.certificates.items():
-        terms = {term: getattr(certificate, term) for term in _ORACLE_TERMS}
-        terms["log_settings"] = math.log(certificate.settings)
-        yield {**own, **bounded(oracle, certificate.bound), **terms}
+        yield {**own, **_oracle_values(oracle, certificate)}
     if theorem := network.theorem13:
         terms = {f"theorem13_{term}": getattr(theorem, term) for term in _THEOREM13_TERMS}
-        yield {**own, **bounded("theorem13", theorem.value), **terms}
+        yield {**own, **_bounded("theorem13", theorem.value), **terms}
     if network.prior_holdout is not None:  # it bounds the prior, so the row is the prior's
         prior = {"network": network.prior, "test_error": network.prior_test_error}
-        yield {**shared, **prior, **bounded("holdout", network.prior_holdout)}
+        yield {**shared, **prior, **_bounded("holdout", network.prior_holdout)}
+
+
+def _first_layer_rows(point: CurvePoint) -> Iterator[_Values]:
+    name = f"first-layer-from-{'pretrained' if point.prior_points else 'random'}"
+    shared = {
+        "architecture": f"{point.width}-{point.width}",
+        "sample_size": point.size,
+        "delta": point.certificates["sparse"].delta,
+        "prior_points": point.prior_points,
+    }
+    own = {**shared, "network": name, "test_error": point.test_error}
+    for oracle, certificate in point.certificates.items():
+        yield {**own, **_oracle_values(oracle, certificate)}
+    if point.prior_points:
+        prior = {"network": f"{name}-prior", "test_error": point.prior_test_error}
+        yield {**shared, **prior, **_bounded("holdout", point.prior_holdout)}
+
+
+def _bounded(method: str, bound: float) -> _Values:
+    return {"method": method, "bound": bound, "vacuous": not bound < 1}
+
+
+def _oracle_values(oracle: str, certificate: CertificateRecord) -> _Values:
+    terms = {term: getattr(certificate, term) for term in _ORACLE_TERMS}
+    terms["log_settings"] = math.log(certificate.settings)
+    return {**_bounded(oracle, certificate.bound), **terms}
 
 
 def _drawn_rows(task: str, name: str, architecture: str, model: DrawnModel) -> Iterator[_Values]:

@@ -71,6 +71,7 @@ def test_bounds_on_inputs_scaled_by_the_whole_training_set_are_refused():
 
 def test_config_yaml_holds_the_defaults_that_the_tables_call_the_full_run():
     config = parse_config(FULL)
+    assert config.sparsity == type(config.sparsity)()
     for name in ("kernel", "descent", "network", "dropout", "estimator_error", "rare", "bounds"):
         section = getattr(config, name)
         assert section == type(section)(), name

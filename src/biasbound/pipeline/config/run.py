@@ -25,6 +25,7 @@ from biasbound.pipeline.config.rare import RareConfig
 from biasbound.pipeline.config.section import Count, Name, Positive, Section, Whole
 from biasbound.pipeline.config.slurm import SlurmConfig
 from biasbound.pipeline.config.spaces import SpaceColumn, SpaceConfig
+from biasbound.pipeline.config.sparsity import SparsityConfig, SparsitySweep
 from biasbound.pipeline.config.tasks import TaskConfig
 from biasbound.support.errors import SettingError
 from biasbound.tasks.registry import registration
@@ -64,6 +65,7 @@ class Config(Section):
     estimator_error: EstimatorErrorConfig = EstimatorErrorConfig()
     rare: RareConfig = RareConfig()
     bounds: BoundsConfig = BoundsConfig()
+    sparsity: SparsityConfig = SparsityConfig()
     drawn: DrawnConfig = DrawnConfig()
     custom: dict[str, Any] = Field(default_factory=dict)
 
@@ -124,7 +126,8 @@ class Config(Section):
                     "so that a prior would depend on the sample: set its standardise to false"
                 )
         drawn = len(self.drawn_rows) + 2 * len(self.drawn_widths) * len(bounds.sizes)
-        if (claims := BoundSweep(bounds).claims + drawn) > 10**bounds.choices_exponent:
+        sparse = SparsitySweep(self.sparsity, bounds).claims if self.runs_sparsity else 0
+        if (claims := BoundSweep(bounds).claims + drawn + sparse) > 10**bounds.choices_exponent:
             raise ValueError(
                 f"bounds.choices_exponent is {bounds.choices_exponent}, but this run makes up to "
                 f"{claims} claims that must hold at once: raise it"
@@ -160,6 +163,10 @@ class Config(Section):
     def drawn_widths(self) -> list[int]:
         is_on = self.drawn.enabled and self.runs(self.bounds)
         return sorted(set(self.drawn.curves.widths)) if is_on else []
+
+    @property
+    def runs_sparsity(self) -> bool:
+        return self.sparsity.enabled and self.runs(self.bounds)
 
     def runs(self, study: EstimatorErrorConfig | RareConfig | BoundsConfig) -> bool:
         """Whether a study of one task is switched on, and that task too."""

@@ -1,0 +1,1 @@
+"""Stages that test what sparsity does for a bound."""

@@ -1,0 +1,199 @@
+"""The experiments on sparsity, job by job on a small task, and what their figures plot."""
+
+import pkgutil
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+from biasbound.certificates.network import ReluNetwork
+from biasbound.certificates.study.greedy import GreedyTheorem13, StableZeros
+from biasbound.certificates.study.low_rank_norms import low_rank_certifier
+from biasbound.certificates.study.penalties import standardised
+from biasbound.certificates.study.splits import Splits
+from biasbound.certificates.study.weights_file import read_weights, weights_path
+from biasbound.pipeline.config.run import parse_config
+from biasbound.report import tidy
+from biasbound.report.sheet import draw_report
+from biasbound.report.style import styled
+from biasbound.support.errors import SettingError
+from biasbound.support.records import RECORD, read_record
+from biasbound.tasks.task import Task
+from tests.pipeline.stages.in_process import Run, planned
+from tests.report.conftest import KeptSheet
+from tests.report.test_figures import assert_level, assert_line, assert_stairs, labelled
+
+CPU = torch.device("cpu")
+CONFIG = {
+    "tasks": {"mnist": {"loader": "mnist", "target": 0.01}},
+    "bounds": {
+        "prior_points": [50],
+        "sizes": [500, 1000],
+        "curve_widths": [16],
+        "published": {"steps": 30, "learning_rate": 0.1},
+        "stable": {"steps": 40, "batch_size": 32},
+    },
+    "sparsity": {
+        "architectures": [[6]],
+        "size_step": 1,
+        "shrinkings": [0],
+        "ratio_widths": [4, 8],
+        "from_pretrained": {"moves": [0.01, 0.03], "steps": 10, "batch_size": 100},
+        "from_random": {"steps": 80, "batch_size": 64, "learning_rate": 0.3},
+    },
+}
+PUBLISHED = {
+    "curves": {"trained_prior": {"sizes": [425, 850], "bounds": {"6": [1.5, 0.25]}}},
+    "test_errors": {"zero_prior": {"6": 0.125}},
+}
+
+
+@pytest.fixture(scope="module")
+def run(blobs, tmp_path_factory):
+    root = tmp_path_factory.mktemp("sparsity")
+    run = Run(planned(root, CONFIG), root, blobs)
+    run.job("draw_theorem13").settings["published"] = PUBLISHED
+    return run
+
+
+@pytest.fixture(scope="module")
+def drawn(run):
+    """The tables' rows, by column, and the figures' panels."""
+    tables, figures = {}, {}
+    for job in map(run.job, ("draw_theorem13", "draw_sparse_curves")):
+        sheet = KeptSheet(run.root, job.settings, run.inputs(job))
+        with styled():
+            pkgutil.resolve_name(job.stage)(sheet)
+        for name, table in sheet.tables.items():
+            values = ([getattr(cell, "value", cell) for cell in row] for row in table.rows)
+            tables[name] = [dict(zip(table.columns, row, strict=True)) for row in values]
+        figures |= {name: figure.axes for name, figure in sheet.figures.items()}
+        declared = {path.stem for path in job.outputs} - {"record"}
+        assert {*sheet.tables, *sheet.figures} == declared
+    return tables, figures
+
+
+def stored(run, rule, job, *names):
+    folder = run.folder(run.job(rule, job))
+    return [ReluNetwork(*read_weights(weights_path(folder, name))) for name in names]
+
+
+def record(run, rule, job):
+    return read_record(run.folder(run.job(rule, job)) / RECORD)
+
+
+def test_theorem13_follows_from_the_stored_weights(run, drawn, blobs):
+    names = ("prior", "squared-sample-850")
+    prior, network = stored(run, "train_penalised", "6-prior-50", *names)
+    splits = Splits(blobs, 50, 0, CPU)
+    sample, test = standardised(splits.sample(850)), standardised(splits.test())
+
+    def bound(network):
+        zeros = StableZeros(network, *sample, 12**0.5 * (1 + 1e-6))
+        return pytest.approx(GreedyTheorem13(zeros, prior, 0.05).best().value)
+
+    zero, trained, larger = drawn[0]["penalties"]
+    assert [row["Prior's points"] for row in (zero, trained, larger)] == [0, 50, 150]
+    assert trained["Theorem 13: squared"] == bound(network)
+    assert trained["Error: squared"] == network.error(*test)
+    assert drawn[0]["theorem13_distance"][0]["Not moved"] == bound(prior)
+    assert (zero["Error: published"], zero["Theorem 13: published"]) == (0.125, None)
+    assert (trained["Error: published"], trained["Theorem 13: published"]) == (None, 0.25)
+
+
+def test_a_curves_bounds_follow_from_the_stored_weights(run, drawn, blobs):
+    prior, network = stored(run, "train_first_layer", "16-16-prior-50", "prior", "sample-1000")
+    splits, row = Splits(blobs, 50, 0, CPU), drawn[0]["sparse_curves"][1]
+    options = {"delta": 0.05, "choices": 10**30, "rank": 24}
+    certifier = low_rank_certifier(network, prior, splits.sample(1000), **options)
+    for oracle in ("global", "sparse"):
+        assert row[f"Bound: {oracle}"] == pytest.approx(certifier.best(oracle)[1].bound)
+    assert row["Sparse / global"] == pytest.approx(row["Bound: sparse"] / row["Bound: global"])
+    before, after = (each.error(*splits.test()) for each in (prior, network))
+    assert (row["Prior: test error"], row["Test error"]) == (before, after)
+    assert row["Test points mended"] - row["Test points broken"] == round(1000 * (before - after))
+    assert after < row["Bound: sparse"] < 1
+    assert drawn[0]["sparse_by_width"][0].items() <= row.items()
+
+
+@pytest.mark.parametrize(
+    ("rule", "job"), [("train_penalised", "6-prior-50"), ("train_first_layer", "16-16-prior-50")]
+)
+def test_a_prior_ignores_the_sample_and_training_the_test_set(run, blobs, tmp_path, rule, job):
+    other_x = blobs.x_train.copy()
+    other_x[np.random.default_rng(0).permutation(2000)[50:]] *= -1
+    changed = {
+        "sample": Task(other_x, blobs.y_train, blobs.x_test, blobs.y_test),
+        "test": Task(blobs.x_train, blobs.y_train, -blobs.x_test, blobs.y_test),
+    }
+    # A proximal step may never leave the prior, whatever the sample.
+    files = set(run.folder(run.job(rule, job)).glob("*.safetensors"))
+    files = [path for path in files if not path.name.startswith("proximal")]
+    assert len(files) > 2
+    for what, task in changed.items():
+        folder = Run(run.plan, tmp_path / what, task).folder(run.job(rule, job))
+        for path in files:
+            is_same = path.read_bytes() == (folder / path.name).read_bytes()
+            assert is_same == (what == "test" or path.stem == "prior"), path.name
+
+
+def test_the_figure_of_theorem13_keeps_quoted_curves_apart(run, drawn):
+    zero, trained = drawn[1]["theorem13_curves"]
+    for panel, job, sizes in (
+        (zero, "6-prior-0", [500, 1000]),
+        (trained, "6-prior-50", [425, 850]),
+    ):
+        networks = record(run, "theorem13", job)["networks"]
+        values = [n["greedy"]["value"] for n in networks if n["penalty"] == "unsquared"]
+        assert_line(labelled(panel, "6"), sizes, values)
+    assert_line(quoted := labelled(trained, "6, published"), [425, 850], [1.5, 0.25])
+    assert (quoted.get_linestyle(), len(zero.lines)) == ("--", 2)
+
+
+def test_the_null_is_the_narrowest_networks_activity_at_each_width(run, drawn, blobs):
+    (narrow,) = stored(run, "train_penalised", "4-4-prior-0", "unsquared-sample-1000")
+    sample = standardised(Splits(blobs, 0, 0, CPU).sample(1000))
+    first, second = 4 - StableZeros(narrow, *sample, 12**0.5 * (1 + 1e-6)).counts([1e-4])
+    null = np.mean(12 * 2 * first + 4 * first * second + 2 * second * 3) / (96 + 64 + 24)
+    panel, (_, row, *_) = drawn[1]["fixed_ratios"][0], drawn[0]["fixed_ratios"]
+    assert row["Null"] == pytest.approx(null)
+    assert_level(labelled(panel, "8-8, null"), x=row["Null"])
+    shares = record(run, "theorem13", "8-8-prior-0")["networks"][0]["ratios"]["histogram"]
+    assert_stairs(labelled(panel, "8-8"), shares, edges := np.linspace(0, 1, 101))
+    assert row["Mean ratio"] == pytest.approx(shares @ (edges[1:] - 0.005), abs=0.006)
+
+
+def test_the_sparse_curves_plot_their_records(run, drawn):
+    for panel, prior_points in zip(drawn[1]["sparse_curves"], (50, 0), strict=True):
+        assert panel.get_ylabel().startswith("Pretrained" if prior_points else "Random")
+        jobs = (f"16-16-prior-{prior_points}-on-{size}" for size in (500, 1000))
+        points = [record(run, "certify_first_layer", job) for job in jobs]
+        expected = {
+            oracle: [point["certificates"][oracle]["curve_value"] for point in points]
+            for oracle in ("global", "sparse")
+        }
+        expected["test error"] = [point["test_error"] for point in points]
+        if prior_points:
+            expected["hold-out"] = [point["prior_holdout"] for point in points]
+        for label, values in expected.items():
+            assert_line(labelled(panel, label), [500, 1000], values)
+
+
+def test_the_curves_bounds_are_among_the_raw_certificates(run, drawn, tmp_path):
+    inputs = run.inputs(run.job("draw_sparse_curves"))
+    inputs = {label.replace("point/", "sparse/"): folder for label, folder in inputs.items()}
+    draw_report(tidy.certificates, tmp_path, {"task": "mnist"}, inputs)
+    frame = pd.read_csv(tmp_path / "certificates.csv").query("prior_points == 50")
+    for method, bound, error in (
+        ("sparse", "Bound: sparse", "Test error"),
+        ("holdout", "Prior: hold-out bound", "Prior: test error"),
+    ):
+        expected = [[row["Sample"], row[bound], row[error]] for row in drawn[0]["sparse_curves"]]
+        found = frame[frame.method == method][["sample_size", "bound", "test_error"]]
+        np.testing.assert_allclose(found, expected[:2])
+
+
+def test_a_network_too_deep_for_the_greedy_search_is_refused():
+    with pytest.raises(SettingError, match=r"sparsity\.architectures\.0: .* at most 2"):
+        parse_config({**CONFIG, "sparsity": {"architectures": [[4, 4, 4]]}})
