@@ -245,7 +245,7 @@ sparsity:
   architectures: [[100], [500], [1000], [100, 100], [500, 500]] # one or two hidden layers
   penalty: unsquared # of the curves and ratios; or squared, proximal
   every_penalty_up_to: 100 # architectures no wider than this try all three
-  size_step: 2 # Theorem 13's curves take every second of bounds.sizes, from the largest down
+  size_step: 2 # curves of Theorem 13 and from a random start take every second size, from the largest
   sample_share: 0.85 # of each size, which is the sample where the prior is trained
   shrinkings: [0.01, 0.001, 0] # Theorem 13 is also taken at these shares of the way from the prior
   ratio_widths: [50, 100, 500, 1000] # of both hidden layers, for the ratio's histograms

@@ -12,7 +12,7 @@ SPARSE_CURVES = {
         "size": size,
     }
     for curve, (width, prior_points) in SPARSITY.curves.items()
-    for size in SPARSITY.sizes
+    for size in SPARSITY.curve_sizes(prior_points)
     for name in [f"{curve}-on-{size}"]
     if cfg.runs_sparsity
 }
@@ -85,7 +85,7 @@ rule train_first_layer:
                 "hidden": [job.width, job.width],
                 "split": {"reserved": max(cfg.bounds.prior_points), "seed": cfg.seed},
                 "prior_points": job.prior_points,
-                "sizes": SPARSITY.sizes,
+                "sizes": SPARSITY.curve_sizes(job.prior_points),
                 **(
                     cfg.bounds.pick("stable") | cfg.sparsity.pick("from_pretrained")
                     if job.prior_points

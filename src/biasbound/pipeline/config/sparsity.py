@@ -66,6 +66,7 @@ class SparsitySweep:
     def __init__(self, section: SparsityConfig, bounds: BoundsConfig) -> None:
         self._section, self._bounds = section, bounds
         self.sizes = sorted(set(bounds.sizes))
+        self._few_sizes = sorted(self.sizes[:: -section.size_step])
         self.prior_points = min(bounds.prior_points)
         wanted = (*section.architectures, *((width, width) for width in section.ratio_widths))
         jobs = [PenalisedJob(hidden, count) for count in self._priors for hidden in wanted]
@@ -84,12 +85,16 @@ class SparsitySweep:
         """Those that hold at once: each oracle's and the hold-out bound, on the curves."""
         return len(self.curves) * len(self.sizes) * (len(CURVE_ORACLES) + 1)
 
+    def curve_sizes(self, prior_points: int) -> list[int]:
+        """Of a sparse-bound curve. From a random start it is vacuous, so fewer will do."""
+        return self.sizes if prior_points else self._few_sizes
+
     def networks(self, name: str) -> dict[str, dict[str, Any]]:
         """What a job of `penalised` trains, by name."""
         job, section = self.penalised[name], self._section
         is_listed = job.hidden in section.architectures
         has_curve = is_listed and job.prior_points in self._priors
-        sizes = sorted(self.sizes[:: -section.size_step]) if has_curve else self.sizes[-1:]
+        sizes = self._few_sizes if has_curve else self.sizes[-1:]
         wanted = [(section.penalty, size) for size in sizes]
         if is_listed and max(job.hidden) <= section.every_penalty_up_to:
             wanted += [(penalty, sizes[-1]) for penalty in get_args(Penalty)]
