@@ -72,6 +72,7 @@ def test_bounds_on_inputs_scaled_by_the_whole_training_set_are_refused():
 def test_the_reference_has_the_defaults_that_the_tables_call_the_full_run():
     reference = yaml.safe_load((ROOT / "workflow/presets/reference.yaml").read_text())
     config = parse_config(merged(FULL, reference))
+    assert config.sparsity == type(config.sparsity)()
     for name in ("kernel", "descent", "network", "dropout", "estimator_error", "rare", "bounds"):
         section = getattr(config, name)
         assert section == type(section)(), name
