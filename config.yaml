@@ -127,7 +127,7 @@ spaces: []
 # Models for Table 2, like for like. `factory(input_shape, outputs)` returns a torch.nn.Module.
 # An entry may also set epochs, batch_size, learning_rate and weight_decay.
 zoo:
-  runs: 1 # seeded trainings of each model; the reference run has 3
+  runs: 1 # seeded trainings of each model; the full run has 3
   most_epochs: null # a cap on every model's epochs
   models:
     linear: {title: Linear, factory: "biasbound.spaces.zoo.linear:build"}
@@ -163,10 +163,10 @@ architectures:
     train: 4000
     test: 1000 # the first so many give the scores and choose the rate; the others test the networks
     width: 512
-    epochs: 30
+    epochs: 10 # the full run has 30
     batch_size: 128
     learning_rates: [3.0e-4, 1.0e-3, 3.0e-3]
-    runs: 3
+    runs: 1 # the full run has 3
 
 # Other readings of the first paper, where its text leaves a choice, and how much the authors'
 # estimator varies. See docs/reproduction.md.
@@ -186,7 +186,7 @@ estimator_error:
   trials: 100 # samples of each size
 
 # How far does a chi-squared fit to 100 losses hold? Tested on a network small enough to train
-# a million times, against brute force and a rare-event estimator. See docs/rare-events.md.
+# very many times, against brute force and a rare-event estimator. See docs/rare-events.md.
 rare:
   enabled: true
   task: mnist # a row of `tasks`
@@ -198,7 +198,7 @@ rare:
   epochs: 4
   batch_size: 64
   learning_rate: 0.01
-  brute_force: 1000000 # independent trainings
+  brute_force: 100000 # independent trainings; the full run has a million
   bits: [2, 4, 6, 8, 10, 13, 16, 20] # the tables' rows; the estimator goes to the deepest
   chains: 100 # Markov chains at each level of the estimator
   moves: 10 # trainings in each chain
@@ -296,4 +296,4 @@ drawn:
         - [339] # horse
         - [403, 472, 484, 510, 554, 625, 628, 724, 780, 814, 833, 871, 914] # ship
         - [555, 569, 675, 717, 864, 867] # truck
-  curves: {widths: [100, 500, 1000], steps: 1000} # of both hidden layers, on the samples of `bounds`
+  curves: {widths: [100, 500], steps: 1000} # of both hidden layers, on the samples of `bounds`

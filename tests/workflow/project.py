@@ -20,7 +20,7 @@ from tests.workflow.commands import ROOT, TINY
 TABLE1 = "results/tiny/table1/table1.csv"
 OWN_FILES = ("results/tiny/table1/joined.txt", "results/tiny/mine/bits_by_count.png")
 # Topics that the tiny preset leaves out for their time. tests/pipeline/stages/ runs their jobs.
-EVERY_TOPIC = {"readings": {"enabled": True}}
+EVERY_TOPIC = {topic: {"enabled": True} for topic in ("readings", "sparsity")}
 _FOLDERS = ("src", "scripts", "workflow", "profiles", "envs")
 _FILES = ("Snakefile", "config.yaml", ".gitignore", ".dvcignore", ".dvc/config", ".dvc/.gitignore")
 _PATIENCE = 900  # seconds; only a hang comes near it

@@ -23,7 +23,8 @@ zoo: {most_epochs: 2}
 architectures:
   train: 2000
   test: 500
-  usefulness: {train: 2000, test: 300, width: 128, epochs: 10, learning_rates: [1.0e-3], runs: 1}
+  compared: [linear, mlp, cnn]
+  usefulness: {train: 1500, test: 300, width: 128, epochs: 3, learning_rates: [1.0e-3]}
 readings: {resamples: 30, kernel_resamples: 3, standardised: [mnist], test_points: [30, 100]}
 estimator_error: {counts: [30, 100, 300, 1000, 3000, 10000], trials: 30}
 rare: {train: 512, test: 500, batch_size: 32, brute_force: 20000, bits: [4, 7, 10, 13], chains: 40, moves: 8, repeats: 8, fit_sets: 20}
@@ -34,7 +35,12 @@ bounds:
   curve_widths: [50, 100]
   showcase_moves: [{first: 0.05}, {middle: 1}]
   learning_moves: [{first: 0.3}, {last: 3}]
+  published: {steps: 2000}
   data_free: [{name: white-filters, width: 512, threshold: 0.04, steps: 150}]
+sparsity:
+  architectures: [[100]]
+  shrinkings: [0]
+  ratio_widths: [50, 100]
 drawn:
   rows:
     - {name: mnist-edges, task: mnist, kind: edges, steps: 800}

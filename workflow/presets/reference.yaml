@@ -4,5 +4,6 @@ tasks:
   svhn: {enabled: false, note: "Its training split was not available for this run."}
 descent: {test_points: null}
 zoo: {runs: 3, models: {cnn: {epochs: null}}}
-architectures: {enabled: false, pretrained: true}
+architectures: {enabled: false, pretrained: true, usefulness: {epochs: 30, runs: 3}}
+rare: {brute_force: 1000000}
 drawn: {curves: {widths: [100]}}

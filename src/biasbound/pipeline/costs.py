@@ -38,8 +38,9 @@ _ZOO_OPERATIONS = {
 }
 _RARE_MINUTES_A_POINT = 1e-8  # of one epoch, at the default width
 _CONVOLVED_FEATURES = 4608  # of a fitted CNN
+_CONVOLUTION_OPERATIONS = 1.6e8  # to train its finite counterpart on one image
 _BACKBONE_OPERATIONS_A_PIXEL = 7e4  # of ResNet-18
-_DRAWN_MINUTES_A_STEP = 1e-3
+_DRAWN_MINUTES_A_STEP = 6e-4
 _DRAWN_OPERATIONS_A_WEIGHT = 1e4  # in one step
 _BOUND_INPUTS = 784
 _BOUND_PRODUCTS_A_MINUTE = 1e12
@@ -141,7 +142,7 @@ def fitted_space(config: Config, task: str, space: str | None) -> Cost:
     size = _first_points(config, task, config.architectures.train, config.architectures.test)
     work = 8 * size.train**3 + 15 * size.test**3 + 1e9 * size.test
     if space and config.architectures.spaces[space].architecture == "cnn":
-        work += 8 * _CONVOLVED_FEATURES * (size.train + size.test) ** 2
+        work += 20 * _CONVOLVED_FEATURES * (size.train + size.test) ** 2
     return _dense_cost(size, work)
 
 
@@ -149,8 +150,10 @@ def usefulness(config: Config, task: str) -> Cost:
     study = config.architectures.usefulness
     size = _first_points(config, task, study.train, study.test)
     passes = (len(study.learning_rates) + study.runs) * study.epochs * size.train
-    work = 16 * size.train**3 + 6 * passes * study.width * _CONVOLVED_FEATURES
-    return _dense_cost(size, len(config.architectures.available(study.spaces)) * work)
+    names = config.architectures.available(study.spaces)
+    cnns = sum(config.architectures.spaces[name].architecture == "cnn" for name in names)
+    point = 6 * study.width * _CONVOLVED_FEATURES * len(names) + cnns * _CONVOLUTION_OPERATIONS
+    return _dense_cost(size, 60 * size.train**3 * len(names) + passes * point)
 
 
 def brute_force(config: Config) -> Cost:
