@@ -1,5 +1,6 @@
 """One look for every figure: sized for a paper's columns, safe for colour-blind readers."""
 
+import math
 import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,6 +9,8 @@ from typing import Any
 
 import matplotlib as mpl
 from cycler import cycler
+from matplotlib import ticker
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 
 from biasbound.support.atomic import atomic_path
@@ -66,5 +69,19 @@ def stamp(figure: Figure, label: str) -> None:
 def save_figure(figure: Figure, path: Path) -> None:
     """In the format of `path`'s suffix, with no date, so that equal figures are equal files."""
     undated = {".pdf": {"CreationDate": None}, ".svg": {"Date": None}}.get(path.suffix.lower())
+    for axes in figure.axes:
+        _label_a_narrow_log_axis(axes.xaxis)
     with atomic_path(path) as partial:
         figure.savefig(partial, metadata=undated)
+
+
+def _label_a_narrow_log_axis(axis: Axis) -> None:
+    """With fewer than two powers of ten, matplotlib labels minor ticks too, and they collide."""
+    if not isinstance(axis.get_major_locator(), ticker.LogLocator):
+        return
+    low, high = sorted(axis.get_view_interval())
+    axis.set_minor_formatter(ticker.NullFormatter())
+    if low > 0 and math.floor(math.log10(high)) - math.ceil(math.log10(low)) < 1:
+        wide = ticker.LogLocator(subs=(1, 3) if high > 12 * low else (1, 2, 5))
+        axis.set_major_locator(wide if high > 5 * low else ticker.MaxNLocator(3))
+        axis.set_major_formatter(ticker.StrMethodFormatter("{x:,g}"))
