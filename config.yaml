@@ -238,7 +238,7 @@ bounds:
     - {name: moving-filters, width: 32, layer: hidden, noise: 0.0625, p: 0.1, learning_rate: 0.1}
 
 # What sparsity does for a bound. See docs/bound-curves.md. It runs only if `bounds` does, whose
-# task, sizes, priors, curve_widths and recipes it shares.
+# task, sizes, priors and recipes it shares.
 sparsity:
   enabled: true
   # The experiments of Muthukumar and Sulam (2023), with the SGD of bounds.published.
@@ -252,6 +252,7 @@ sparsity:
   perturbation: 1.0e-4 # at which that ratio is taken
   # The sparse-bound curves. A pretrained first layer takes the least of `moves` that removes the
   # share `improvement` of the prior's errors on the sample.
+  curve_widths: null # default: those of bounds
   from_pretrained: {improvement: 0.03, moves: [0.04, 0.06, 0.09, 0.13, 0.2], steps: 50, batch_size: 800, temperature: 0.15}
   from_random: {steps: 200, batch_size: 256, learning_rate: 0.1, temperature: 0.5}
   rank: 24 # of the part of a matrix through which its sub-matrices' norms are bounded

@@ -49,9 +49,13 @@ bounds:
   from_random: {steps: 150, batch_size: 64}
   fine_tuning: {steps: 50, batch_size: 500}
 sparsity:
-  architectures: [[16]]
+  architectures: [[16, 16]]
+  sample_share: 0.6667 # the rest is then as large as the prior, which saves a second one
   shrinkings: [0]
   ratio_widths: [16]
+  curve_widths: [32]
+  from_pretrained: {moves: [0.04, 0.13], steps: 20, batch_size: 200}
+  from_random: {steps: 100, batch_size: 128}
 drawn:
   rows: [{name: mnist-edges, task: mnist, kind: edges, regions: 5, steps: 200}]
   curves: {widths: [32], steps: 80, draws: 4}

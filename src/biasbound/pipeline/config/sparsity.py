@@ -45,6 +45,7 @@ class SparsityConfig(Section):
     shrinkings: tuple[Annotated[NonNegative, Field(lt=1)], ...] = (0.01, 0.001, 0)
     ratio_widths: Counts = (50, 100, 500, 1000)
     perturbation: Positive = 1e-4
+    curve_widths: Counts | None = None
     from_pretrained: FromPretrained = FromPretrained()
     from_random: ForTheBound = ForTheBound()
     rank: Count = 24
@@ -77,7 +78,7 @@ class SparsitySweep:
         self.curves = {
             f"{width}-{width}-prior-{count}": (width, count)
             for count in (0, max(bounds.prior_points))
-            for width in sorted(set(bounds.curve_widths))
+            for width in sorted(set(section.curve_widths or bounds.curve_widths))
         }
 
     @property

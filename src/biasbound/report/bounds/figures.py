@@ -44,6 +44,7 @@ def draw_curves(sheet: Sheet, networks: list[Network], drawn: Sequence[DrawnMode
                 _draw_oracles(ax, curves[name])
             models = [m for each in drawn if each.architecture == name for m in each.models]
             if models := [model for model in models if model.prior_points == start]:
+                models.sort(key=lambda model: model.points)
                 sizes = [model.points for model in models]
                 ax.plot(sizes, [m.bound for m in models], label="drawn", **_DRAWN_BOUND)
                 ax.plot(sizes, [m.test_error for m in models], label="drawn error", **_DRAWN_ERROR)

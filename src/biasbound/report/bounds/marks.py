@@ -40,7 +40,7 @@ def size_panels(rows: int, columns: int) -> tuple[Figure, list[list[Any]]]:
             ax.tick_params(labelleft=False)
         first.set_yscale("log")
     for ax in axes:
-        ax.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+        ax.xaxis.set_major_locator(MaxNLocator(max(2, 15 // max(3, columns)), steps=[1, 2, 5, 10]))
         ax.xaxis.set_major_formatter(EngFormatter(sep=""))
     for ax in grid[-1]:
         ax.set_xlabel("Points in the sample")
