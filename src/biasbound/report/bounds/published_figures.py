@@ -42,6 +42,8 @@ def draw_theorem13_curves(sheet: Sheet, study: Study) -> None:
 
 def draw_fixed_ratios(sheet: Sheet, study: Study) -> None:
     figure, axes = panels(len(study.priors), height=2.7)
+    histograms = [family.ratios.histogram for family in study.families if family.ratios]
+    lowest = min(i / len(shares) for shares in histograms for i, s in enumerate(shares) if s)
     for prior_points, ax in zip(study.priors, axes, strict=True):
         for index, (family, ratios, null) in enumerate(study.ratios(prior_points)):
             shares, style = ratios.histogram, look(index)
@@ -50,8 +52,8 @@ def draw_fixed_ratios(sheet: Sheet, study: Study) -> None:
             ax.stairs(shares, edges, fill=True, color=colour, alpha=0.15)
             ax.stairs(shares, edges, color=colour, lw=1.2, label=label)
             ax.axvline(null, ls=":", markevery=[1], clip_on=False, label=f"{label}, null", **style)
-        ax.set(title=_prior_title(prior_points), xlim=(0, 1))
-        ax.set_title(ax.get_title(), pad=8)
+        ax.set_title(_prior_title(prior_points), pad=8)
+        ax.set_xlim(lowest, 1.01)
         ax.set_xlabel(r"Effective dimensionality ratio $\tau$")
     axes[0].set_ylabel("Share of the sample")
     families = [family for family, *_ in study.ratios(0)]
