@@ -212,7 +212,7 @@ bounds:
   enabled: true
   task: mnist
   delta: 0.05 # the chance that any bound of the run fails
-  choices_exponent: 30 # each bound pays for 10^30 choices; 3 is enough if no prior was tuned on the task
+  choices_exponent: 30 # a union bound over 10^30 choices; 3 is enough if no prior was tuned on the task
   oracles: [global, jacobian, sparse, per-input, gradient]
   prior_points: [3000, 5000] # the largest is set aside; the published recipe takes the smallest
   sizes: [11000, 22000, 33000, 44000, 55000] # of the bound's sample; tables take the largest

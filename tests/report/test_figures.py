@@ -7,6 +7,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from biasbound.laws.resampling import spread_at
+
 TASKS = ("pendulum", "mnist", "cifar10", "omniglot")
 
 
@@ -55,9 +57,10 @@ def assert_histogram(panel, histogram, curves):
         assert_line(labelled(panel, label), histogram["grid"], histogram["densities"][key])
 
 
-def test_every_figure_of_the_reference_is_tested_here(reference):
+def test_every_figure_of_the_reference_is_tested(reference):
     folder = reference["provenance"].inputs["all"].parents[1]
-    tests = Path(__file__).read_text()
+    sparsity = Path(__file__).parents[1] / "pipeline/stages/test_sparsity.py"
+    tests = Path(__file__).read_text() + sparsity.read_text()
     assert [path.stem for path in folder.glob("*/*.png") if f'"{path.stem}"' not in tests] == []
 
 
@@ -73,6 +76,23 @@ def test_histograms(reference, axes, space, name, group, curves):
     report = reference[f"{space}_figures"]
     for task, panel in by_task(axes(f"{space}_figures", name), report):
         assert_histogram(panel, report.record(f"{group}/{task}")["histogram"], curves)
+
+
+def test_bits_against_the_test_points(reference, axes):
+    report = reference["readings"]
+    for task, panel in by_task(axes("readings", "test_points"), report, ("mnist", "cifar10")):
+        curve = report.record(f"test_points/{task}")
+        sizes = [point["n_test"] for point in curve["points"]]
+        exact = [point["exact_bits"] for point in curve["points"]]
+        spreads = [spread_at(p["resampled"]["fits"], curve["target"]) for p in curve["points"]]
+        assert_line(labelled(panel, "Exact (bits)"), sizes, exact)
+        assert_line(
+            labelled(panel, "Authors' estimator (nats)"), sizes, [s.median for s in spreads]
+        )
+        assert_band(
+            panel.collections[0], sizes, [s.low for s in spreads], [s.high for s in spreads]
+        )
+        assert_level(labelled(panel, "Published"), y=report.settings["published"][task]["kernel"])
 
 
 def test_figure3(reference, axes):
