@@ -40,7 +40,7 @@ _RARE_MINUTES_A_POINT = 1e-8  # of one epoch, at the default width
 _CONVOLVED_FEATURES = 4608  # of a fitted CNN
 _CONVOLUTION_OPERATIONS = 1.6e8  # to train its finite counterpart on one image
 _BACKBONE_OPERATIONS_A_PIXEL = 7e4  # of ResNet-18
-_DRAWN_MINUTES_A_STEP = 6e-4
+_DRAWN_MINUTES_A_STEP = {"edges": 6e-4, "backbone": 6e-4, "mlp": 1e-3, "cnn": 4e-3}
 _DRAWN_OPERATIONS_A_WEIGHT = 1e4  # in one step
 _BOUND_INPUTS = 784
 _BOUND_PRODUCTS_A_MINUTE = 1e12
@@ -188,7 +188,7 @@ def drawn_model(config: Config, row: DrawnRow) -> Cost:
     size = expected_size(config, row.task)
     is_backbone = row.kind == "backbone"
     work = (size.train + size.test) * _BACKBONE_OPERATIONS_A_PIXEL * row.pixels**2 * is_backbone
-    minutes = _core_minutes(work) + row.steps * _DRAWN_MINUTES_A_STEP
+    minutes = _core_minutes(work) + row.steps * _DRAWN_MINUTES_A_STEP[row.kind]
     return Cost(
         8 if is_backbone else 1, _training_memory(size) + 2 * _megabytes(size), True, minutes
     )
