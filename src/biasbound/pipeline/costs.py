@@ -138,7 +138,7 @@ def listed_space(config: Config, task: str, name: str) -> Cost:
 
 
 def fitted_space(config: Config, task: str, space: str | None) -> Cost:
-    """An eigendecomposition and several accuracies. A CNN is solved for two more sets of filters."""
+    """An eigendecomposition and several accuracies. A CNN is solved again with other filters."""
     size = _first_points(config, task, config.architectures.train, config.architectures.test)
     work = 8 * size.train**3 + 15 * size.test**3 + 1e9 * size.test
     if space and config.architectures.spaces[space].architecture == "cnn":
