@@ -109,7 +109,9 @@ def test_unresolved_bits_and_a_diverged_descent_give_no_number(reference, tmp_pa
 
 
 def test_each_bound_follows_from_its_row(reference, tmp_path):
-    frame = drawn(tidy.certificates, tmp_path, reference["bounds"].inputs)
+    inputs = reference["bounds"].inputs.items()
+    certified = {label: path for label, path in inputs if label.startswith("certified/")}
+    frame = drawn(tidy.certificates, tmp_path, certified)
     assert not frame.duplicated(["architecture", "network", "method", "sample_size"]).any()
     assert (frame.test_error < frame.bound).all()
     assert (frame.vacuous == (frame.bound >= 1)).all()

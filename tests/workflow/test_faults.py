@@ -150,11 +150,11 @@ def test_a_failed_download_withholds_no_other_tasks_tables(project):
 
 
 def test_a_disk_that_is_full_from_the_start_gives_one_message(project):
-    def fill_disk():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (8, 8))  # Python tries its temporary folder
-
+    # Only once the rules are read, since Snakemake copies them to its temporary folder.
+    limit = "resource.setrlimit(resource.RLIMIT_FSIZE, (8, 8))"
+    project.append("Snakefile", f"\nimport resource\n{limit}\n")
     (project / TABLE1).unlink()
-    output = project.run(*project.command(TABLE1), fails=True, preexec_fn=fill_disk)
+    output = project.run(*project.command(TABLE1), fails=True)
     assert output.count("Free some disk space and run again") == 1
 
 

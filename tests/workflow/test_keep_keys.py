@@ -94,13 +94,16 @@ def test_every_number_of_the_last_releases_tables_is_the_same(released, finished
     assert len(tables) > 10
     for name in tables:
         old, new = (pd.read_csv(each / name, dtype=str) for each in (released, finished))
+        old = old.drop(columns="Recipe", errors="ignore")  # it now says in words which layer moves
         pd.testing.assert_frame_equal(new[old.columns][: len(old)], old, obj=str(name))
 
 
 def test_the_last_releases_reference_is_redrawn(released, tmp_path, monkeypatch):
     monkeypatch.setattr("biasbound.report.sheet.save_figure", lambda figure, path: None)
     differing = replot(released / "results/reference", tmp_path / "replot")
-    assert {path.with_suffix("").as_posix() for path in differing} == {"provenance/records"}
+    # The tables of bounds are worded anew. The test above compares their numbers.
+    others = {path.with_suffix("").as_posix() for path in differing if path.parts[0] != "bounds"}
+    assert others == {"provenance/records"}
 
 
 def test_the_last_releases_snakefile_says_how_to_upgrade(released):
