@@ -15,7 +15,7 @@ refactors:
     digest: b593fde79ff9bef35ee8f962cff60f7708ec17d8f2d087814884df181c196f6c
     counts_as: 18982474c8b3f4dd4342a2be2deecc5193dfabc287fc156531820de5ffcc191b
   - code: biasbound.pipeline.stages.networks:run
-    digest: 45f88b9105d4fd48c532b0865e73152f7d6ed4dd3c41758ce463cca27af68da7
+    digest: 7888ed18c607b75c5d1f0f60cecadfb27aabb5c23bda5948d3cc574cec9ff3af
     counts_as: 95e640036675d4348e9233d8e28288c38cc6419754843e057e61b244b0222091
   - code: biasbound.pipeline.stages.dropout:run
     digest: c8c3a106906d357eded74ebe2dd10a1a1de2878680e1755317c801fb7d00a524
@@ -42,7 +42,7 @@ refactors:
     digest: d550d8efe7e7b60e8fe2f4eb9eb689773b646390157fd05c958a018ff86abef6
     counts_as: c6510a8c8059ccd6b43a9d50b7ed5ab87a90e86dde2c1ae03cd72a8989bdbf99
   - code: biasbound.pipeline.stages.rare.splitting:run
-    digest: deea812d7148906b48b31c44cee16ca747113d6bd81e6c7aec2e894120379598
+    digest: 81706f6338882ebce8a2ccb1d389659f68fd88558675031b4f5e38168667d0c3
     counts_as: be6a250f0aa93500fd98c95b3a8d5a0129e6f36b8d298f57ceab41c8511464b1
   - code: biasbound.pipeline.stages.rare.comparison:run
     digest: 659b6f352e331b546a85ee1ba3990a706a9b3f7f085fe7333e8d637f8340a5d2

@@ -86,9 +86,10 @@ def test_the_kernel_is_right_without_this_processors_instructions(classes):
 
 
 @needs_compiler
-def test_the_kernel_is_right_with_sixteen_lanes_on_any_processor(classes, monkeypatch):
+@pytest.mark.parametrize("dense_share", [2, -1])
+def test_the_kernel_is_right_with_sixteen_lanes_on_any_processor(classes, monkeypatch, dense_share):
     monkeypatch.setattr(sparse, "_FLAGS", (*sparse._FLAGS, "-O0"))  # wide vectors compile slowly
-    kernel = compile_kernel([*COMPILER, "-DLANES=16"])
+    kernel = compile_kernel([*COMPILER, "-DLANES=16", f"-DDENSE_SHARE={dense_share}"])
     assert sparse_departure(TWENTY_STEPS, classes, *start(TWENTY_STEPS, classes), kernel) < 1e-4
 
 
@@ -99,6 +100,29 @@ def test_the_kernel_takes_any_shape(features, width, outputs, batch_size, depth)
     x, y = generator.normal(size=(9, features)), generator.normal(size=(9, outputs))
     task, recipe = Task(x, y, x, y), Recipe(width, depth, 1, batch_size, 1e-3)
     assert sparse_departure(recipe, task, *start(recipe, task)) < 1e-3
+
+
+@pytest.fixture(scope="module")
+def with_and_without_lists():
+    return [compile_kernel([*COMPILER, f"-DDENSE_SHARE={share}"]) for share in (2, -1)]
+
+
+def assert_same_weights(kernels, recipe, task, initial, orders):
+    data = TaskTensors(task, CPU)
+    trained = [follow(SparseTrainer(recipe, data, initial, kernel), orders) for kernel in kernels]
+    assert torch.equal(*map(flat, trained))
+
+
+@needs_compiler
+@given(*(st.integers(1, most) for most in (300, 70, 12)), st.integers(0, 1), st.floats(0, 1))
+def test_the_first_layer_rounds_the_same_without_its_lists(
+    with_and_without_lists, features, width, batch_size, depth, share
+):
+    generator = np.random.default_rng(0)
+    x = generator.normal(size=(9, features)) * (generator.random((9, features)) < share)
+    y = generator.normal(size=9)
+    task, recipe = Task(x, y, x, y), Recipe(width, depth, 2, batch_size, 1e-3)
+    assert_same_weights(with_and_without_lists, recipe, task, *start(recipe, task))
 
 
 def two_halves():
@@ -116,10 +140,11 @@ def two_halves():
 
 
 @needs_compiler
-def test_units_that_sleep_and_wake_again_stay_with_the_plain_loop():
+def test_units_that_sleep_and_wake_again_stay_with_the_plain_loop(with_and_without_lists):
     first, second = torch.arange(16).split(8)
     orders = [first.repeat(20), second.repeat(300), first.repeat(300), second.repeat(20)]
     assert sparse_departure(*two_halves(), orders) < 1e-4
+    assert_same_weights(with_and_without_lists, *two_halves(), orders)
 
 
 @needs_compiler

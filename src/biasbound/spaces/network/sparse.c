@@ -8,6 +8,9 @@
  * though its output is still computed, and it wakes in the step in which it fires. Units are
  * reordered so that those awake come first. In the first layer, a sleeper that has met every
  * training point without firing never will, and is no longer computed.
+ *
+ * Where few of a batch's inputs are zero, the first layer goes without lists, which would only
+ * crowd the caches. Its sums have the same terms in the same order, and so round the same.
  */
 #include <math.h>
 #include <stdint.h>
@@ -17,6 +20,10 @@
 
 #define SLEEP_AFTER 200  /* 0.9^200 < 1e-9: the motion left is under 1e-7 learning rates */
 #define REBASE_EVERY 512 /* steps between true decays of the second moment; see Network.decay */
+#ifndef DENSE_SHARE
+#define DENSE_SHARE 0.3  /* of non-zero inputs, above which lists cost more than they save */
+#endif
+#define BLOCK_ROWS 128   /* of a panel of weights: few enough to stay in the L1 cache */
 #define HUGE_PAGE (2 << 20)
 
 #ifdef __AVX__
@@ -64,6 +71,7 @@ typedef struct {
 
 typedef struct {
     int depth, batch, points; /* `points` is `batch` rounded up to whole pairs */
+    int dense;                /* whether this batch's inputs go without lists */
     int64_t steps;
     int64_t n_train, unseen, round_start, *last_seen; /* a round ends when all points are seen */
     double learning_rate, beta1, beta2, epsilon;
@@ -127,13 +135,35 @@ static inline Vector *panel_row(float *array, size_t rows, size_t row, size_t pa
     return (Vector *)array + (panel * rows + row) * VECTORS;
 }
 
+static inline int unlisted(const Network *net, const Layer *layer) {
+    return net->dense && layer == net->layers + 1;
+}
+
+/* How many units of the layer below go through the lists. The bias always does. */
+static inline int listed(const Network *net, const Layer *layer) {
+    return unlisted(net, layer) ? 0 : layer[-1].awake;
+}
+
+/* Adds `count` rows of a panel to two sums: each row times x[0] to one, and times x[apart] to the
+ * other. Then x moves on by `stride`. */
+static inline __attribute__((always_inline)) void
+add_rows(Vector *sums, const Vector *row, int count, const float *x, int stride, int apart) {
+#pragma GCC unroll 2
+    for (const Vector *end = row + count * VECTORS; row < end; row += VECTORS, x += stride)
+        EACH(k) {
+            Vector loaded = in_register(row[k]);
+            sums[k] += x[0] * loaded;
+            sums[VECTORS + k] += x[apart] * loaded;
+        }
+}
+
 /* Lists the non-zero inputs of `layer`. NaN counts as non-zero, so that divergence shows. */
 static void list_inputs(const Network *net, Layer *layer, int count) {
     const Layer *below = layer - 1;
     const size_t points = net->points;
     PairTerm *term = layer->by_pair;
     for (int point = 0; point < count; point += 2) {
-        for (int panel = 0; panel * PANEL < below->awake; panel++) {
+        for (int panel = 0; panel * PANEL < listed(net, layer); panel++) {
             const Vector *pair = panel_row(below->values, points, point, panel);
             const float *value = (const float *)pair;
             Mask active = 0;
@@ -154,7 +184,7 @@ static void list_inputs(const Network *net, Layer *layer, int count) {
 static size_t list_by_row(const Network *net, const Layer *layer, int count) {
     const Layer *below = layer - 1;
     Term *term = net->by_row;
-    for (int unit = 0; unit < below->awake; unit++) {
+    for (int unit = 0, units = listed(net, layer); unit < units; unit++) {
         const float *values = below->values + cell(net->points, 0, unit);
         const Term *first = term;
         if (below == net->layers || below->last_fired[unit] == net->steps)
@@ -171,11 +201,36 @@ static size_t list_by_row(const Network *net, const Layer *layer, int count) {
     return term - net->by_row;
 }
 
+/* Leaves the first layer's sums in its values, for `forward` to finish. */
+static void forward_unlisted(Network *net, int count) {
+    const Layer *input = net->layers, *layer = input + 1;
+    const int points = net->points, panels = (layer->alive + PANEL - 1) / PANEL;
+    memset(layer->values, 0, sizeof(float) * panels * points * PANEL);
+    net->products += (double)(count + count % 2) * input->units * panels * PANEL;
+    for (int start = 0; start < input->units; start += BLOCK_ROWS)
+        for (int panel = 0; panel < panels; panel++) {
+            const int stop = MIN(start + BLOCK_ROWS, input->units);
+            const char *next = (char *)panel_row(layer->weights, layer->rows, start, panel + 1);
+            for (int point = 0; point < count; point += 2) {
+                for (int line = 0; line < PANEL / 8; line++, next += 64)
+                    __builtin_prefetch(next, 0, 2);
+                Vector *out = panel_row(layer->values, points, point, panel), sums[2 * VECTORS];
+                EACH(k) sums[k] = out[k], sums[VECTORS + k] = out[VECTORS + k];
+                for (int row = start; row < stop; row += PANEL)
+                    add_rows(sums, panel_row(layer->weights, layer->rows, row, panel),
+                             MIN(stop - row, PANEL), input->values + cell(points, point, row), 1,
+                             PANEL);
+                EACH(k) out[k] = sums[k], out[VECTORS + k] = sums[VECTORS + k];
+            }
+        }
+}
+
 /* Two points at a time, so that each weight that is loaded serves twice. */
 static void forward(Network *net, Layer *layer, int count, int rectify) {
     const size_t *start = layer->pair_start;
-    const int pairs = (count + 1) / 2;
-    const int ahead = layer[-1].awake * (PANEL / 16) / pairs + 1; /* cache lines to fetch a pair */
+    const int pairs = (count + 1) / 2, begun = unlisted(net, layer);
+    const int ahead = listed(net, layer) * (PANEL / 16) / pairs + 1; /* cache lines for each pair */
+    if (begun) forward_unlisted(net, count);
     for (int panel = 0; panel * PANEL < layer->alive; panel++) {
         net->products += 2.0 * start[pairs] * PANEL;
         const Vector *weights = panel_row(layer->weights, layer->rows, 0, panel);
@@ -186,6 +241,7 @@ static void forward(Network *net, Layer *layer, int count, int rectify) {
             for (int line = 0; line < ahead; line++, next_panel += 64)
                 __builtin_prefetch(next_panel, 0, 2);
             Vector first[VECTORS] = {0}, second[VECTORS] = {0};
+            if (begun) EACH(k) first[k] = out[k], second[k] = out[VECTORS + k];
             const PairTerm *term = layer->by_pair + start[pair];
             for (const PairTerm *end = layer->by_pair + start[pair + 1]; term < end; term++) {
                 const Vector *row = weights + (size_t)term->input * VECTORS;
@@ -250,13 +306,49 @@ static void retire_sleepers(Network *net, const int64_t *batch, int count) {
     net->unseen = net->n_train, net->round_start = net->steps;
 }
 
+/* Adam's step for one row of a panel. */
+static inline __attribute__((always_inline)) void
+move(const Layer layer, size_t row, size_t panel, const Vector *gradient, const Adam adam) {
+    Vector *weight = panel_row(layer.weights, layer.rows, row, panel);
+    Vector *mean = panel_row(layer.mean, layer.rows, row, panel);
+    Vector *square = panel_row(layer.square, layer.rows, row, panel);
+    EACH(k) {
+        Vector m = mean[k] + adam.mean_rate * (gradient[k] - mean[k]);
+        Vector v = square[k] + adam.square_rate * gradient[k] * gradient[k];
+        mean[k] = m, square[k] = v;
+        Vector spread = root(v) * adam.root_scale + adam.epsilon;
+        weight[k] -= adam.step_size * m / spread;
+    }
+}
+
+/* Moves the first layer's weights, two rows at a time, and leaves its biases to `backward`. */
+static void backward_unlisted(Network *net, int count, const Adam adam) {
+    const Layer input = net->layers[0], layer = net->layers[1];
+    for (int panel = 0; panel * PANEL < layer.awake; panel++) {
+        const Vector *deltas = panel_row(layer.values, net->points, 0, panel);
+        net->products += (double)count * input.units * PANEL;
+        for (int row = 0; row < input.units; row += 2) {
+            const size_t at = cell(layer.rows, row, panel * PANEL);
+            for (int line = 0; line < 2 * PANEL; line += 16) {
+                __builtin_prefetch(layer.weights + at + line);
+                __builtin_prefetch(layer.mean + at + line);
+                __builtin_prefetch(layer.square + at + line);
+            }
+            Vector gradients[2 * VECTORS] = {0};
+            add_rows(gradients, deltas, count, input.values + cell(net->points, 0, row), PANEL, 1);
+            move(layer, row, panel, gradients, adam);
+            if (row + 1 < input.units) move(layer, row + 1, panel, gradients + VECTORS, adam);
+        }
+    }
+}
+
 /* One visit to each waking weight: it passes derivatives down, gets its gradient, and moves. */
 static inline __attribute__((always_inline)) void
 backward(Network *net, Layer *layer, int count, const Adam adam, const int pass_down) {
     const Layer *below = layer - 1;
-    const size_t rows = layer->rows, awake = below->awake, terms = list_by_row(net, layer, count);
+    const Layer own = *layer; /* a copy, which no store to a weight can be taken to change */
+    const size_t awake = listed(net, layer), terms = list_by_row(net, layer, count);
     const int32_t *length = net->row_length;
-    float *weights = layer->weights, *means = layer->mean, *squares = layer->square;
     if (pass_down) memset(net->partials, 0, terms * sizeof(Vector));
     for (int panel = 0; panel * PANEL < layer->awake; panel++) {
         const float *deltas = layer->values + (size_t)panel * net->points * PANEL;
@@ -264,10 +356,9 @@ backward(Network *net, Layer *layer, int count, const Adam adam, const int pass_
         Vector *partial = net->partials;
         net->products += (1.0 + pass_down) * terms * PANEL;
         for (size_t place = 0; place <= awake; place++) {
-            const size_t row = place < awake ? place : rows - 1, at = (panel * rows + row) * PANEL;
-            Vector *stored = (Vector *)(weights + at), weight[VECTORS], gradient[VECTORS] = {0};
-            Vector *mean = (Vector *)(means + at), *square = (Vector *)(squares + at);
-            EACH(k) weight[k] = stored[k];
+            const size_t row = place < awake ? place : (size_t)own.rows - 1;
+            Vector weight[VECTORS], gradient[VECTORS] = {0};
+            EACH(k) weight[k] = panel_row(own.weights, own.rows, row, panel)[k];
             for (const Term *end = term + length[row]; term < end; term++) {
                 const Vector *delta = (const Vector *)(deltas + term->offset);
                 const float value = term->value;
@@ -279,13 +370,7 @@ backward(Network *net, Layer *layer, int count, const Adam adam, const int pass_
                 }
                 if (pass_down) *partial++ = sum;
             }
-            EACH(k) {
-                Vector m = mean[k] + adam.mean_rate * (gradient[k] - mean[k]);
-                Vector v = square[k] + adam.square_rate * gradient[k] * gradient[k];
-                mean[k] = m, square[k] = v;
-                Vector spread = root(v) * adam.root_scale + adam.epsilon;
-                stored[k] = weight[k] - adam.step_size * m / spread;
-            }
+            move(own, row, panel, gradient, adam);
         }
     }
     if (!pass_down) return;
@@ -308,6 +393,11 @@ static void step(Network *net, const float *x, const float *y, const int64_t *ba
             if (point < count) memcpy(to, x + batch[point] * input->units + unit, size);
             else memset(to, 0, size); /* the partner of an odd point out */
         }
+    size_t inputs_on = 0;
+    for (int point = 0; point < count; point++)
+        for (int unit = 0; unit < input->units; unit++)
+            inputs_on += nonzero(x[batch[point] * input->units + unit]);
+    net->dense = inputs_on > DENSE_SHARE * count * input->units;
     for (Layer *layer = input + 1; layer <= output; layer++) {
         list_inputs(net, layer, count);
         forward(net, layer, count, layer < output);
@@ -328,6 +418,7 @@ static void step(Network *net, const float *x, const float *y, const int64_t *ba
         .epsilon = net->epsilon,
     };
     for (Layer *layer = output; layer > input + 1; layer--) backward(net, layer, count, adam, 1);
+    if (net->dense) backward_unlisted(net, count, adam);
     backward(net, input + 1, count, adam, 0);
     retire_sleepers(net, batch, count);
     if (net->steps % REBASE_EVERY) return;
