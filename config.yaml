@@ -96,7 +96,7 @@ kernel:
   curve_shares: [0.001, 0.003, 0.01, 0.03, 0.1, 0.3] # of the training points, for the curve of bits
   curve_test_points: 1000 # that curve uses at most so many test points
 
-# The paper's route to the kernel space: Algorithm 1, sampled hypotheses and a fit.
+# The paper's Algorithm 1 for the kernel space, with sampled hypotheses and a fit.
 descent:
   enabled: true
   optimizer: adam # as in the authors' code; or sgd, as in their text
@@ -112,7 +112,7 @@ network:
   batch_size: 128
   learning_rate: 0.001
   precision: auto # bfloat16 for classification where the hardware has it; or float32, bfloat16
-  sampler: fast # or plain, the reference loop
+  sampler: fast # or plain, an ordinary PyTorch loop
   censor: 0.2 # the share of worst losses that the second, censored fit only counts
 
 # The dropout space: one network as above, and a hypothesis for each mask.
@@ -168,7 +168,7 @@ architectures:
     learning_rates: [3.0e-4, 1.0e-3, 3.0e-3]
     runs: 1 # the full run has 3
 
-# Other readings of the first paper, where its text leaves a choice, and how much the authors'
+# Other readings of Boopathy et al., where their text leaves a choice, and how much the authors'
 # estimator varies. See docs/reproduction.md.
 readings:
   enabled: true

@@ -7,6 +7,7 @@ from typing import Any
 from biasbound.report.bounds.marks import (
     LEVEL,
     bound_line,
+    bounds_legend,
     key,
     look,
     plain_log_ticks,
@@ -57,8 +58,7 @@ def draw_curves(sheet: Sheet, networks: list[Network], drawn: Sequence[DrawnMode
     keys += [key("test error", **_ERROR)]
     if drawn:
         keys += [key("drawn: bound", **_DRAWN_BOUND), key("drawn: test error", **_DRAWN_ERROR)]
-    keys += [key("vacuous", ls="", marker="o", mfc="white"), key("bound of 1", **LEVEL)]
-    figure.legend(handles=keys, loc="outside lower center", ncols=4)
+    bounds_legend(figure, keys, columns=4)
     sheet.figure(
         "bound_curves",
         figure,

@@ -29,6 +29,12 @@ def bound_line(ax: Any, x: Sequence[float], bounds: Sequence[float], **style: An
     ax.plot(x, [bound if bound < 1 else math.nan for bound in bounds], **filled)
 
 
+def bounds_legend(figure: Figure, keys: list[Line2D], columns: int) -> None:
+    """Below the panels, ending with what `bound_line` and the level of 1 mean."""
+    marks = [key("vacuous", ls="", marker="o", mfc="white"), key("bound of 1", **LEVEL)]
+    figure.legend(handles=keys + marks, loc="outside lower center", ncols=columns)
+
+
 def size_panels(rows: int, columns: int) -> tuple[Figure, list[list[Any]]]:
     """Bounds against the size of the sample. The panels of a row share their log scale."""
     figure, axes = panels(rows * columns, columns, height=2.2)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from biasbound.report.bounds.marks import (
     LEVEL,
     bound_line,
+    bounds_legend,
     key,
     look,
     plain_log_ticks,
@@ -124,8 +125,7 @@ def _draw_curves(sheet: Sheet, points: list[CurvePoint]) -> None:
         plain_log_ticks(row[0])
     keys = [key(f"{oracle} bound", **style) for oracle, style in _BOUNDS.items()]
     keys += [key("prior's hold-out bound", **_HOLDOUT), key("test error", **_ERROR)]
-    keys += [key("vacuous", ls="", marker="o", mfc="white"), key("bound of 1", **LEVEL)]
-    figure.legend(handles=keys, loc="outside lower center", ncols=3)
+    bounds_legend(figure, keys, columns=3)
     sheet.figure(
         "sparse_curves",
         figure,
