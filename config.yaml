@@ -220,6 +220,7 @@ bounds:
   architectures: [[100], [500], [1000], [100, 100], [500, 500]] # hidden widths of the table
   table_move: {first: 0.003} # next to no learning: the least bounds
   curve_widths: [100, 500, 1000] # of both hidden layers
+  random_start_up_to: 500 # a cap on their width from a random start, or null. 1000 takes 4 core-hours
   curve_move: {middle: 0.8}
   learning_widths: [100, 100]
   showcase_moves: [{first: 0.05}, {middle: 1}, {middle: 2}] # in the table and the learning figure

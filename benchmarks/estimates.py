@@ -176,18 +176,22 @@ def shorten(job: Job) -> tuple[Job, float]:
 
             calls: dict[int, Shortcut] = {}
             patch("spaces.rare.training:LatentTraining", "__call__", some_trainings)
-        case "train_for_bounds":
-
-            def schedule(real: Any, own: Any, step: Any) -> None:
-                shortcut = first_calls(5)
-                real(own, lambda: shortcut(step))
-
-            patch("certificates.study.training:Schedule", "run", schedule)
+        case "train_for_bounds":  # the others run whole, since certifying depends on their weights
             patch("pipeline.stages.bounds.train_data_free", "train_for_bound", fewer_steps)
-        case "certify":  # on the barely trained networks of the job above
+        case "certify" if job.name == "data-free":
             work = list(settings["work"].items())
             some = dict(islice(work, len(work) // 4, None, max(1, len(work) // 2)))
             return replace(job, settings={**settings, "work": some}), len(work) / len(some)
+        case "certify":
+
+            def few_norms(real: Any, norms: Any, rows: Any, columns: Any) -> Any:
+                every = max(1, len(rows) // 16)
+                with CLOCK.scaled(len(rows) / len(rows[::every])):
+                    real(norms, rows[::every], columns[::every])
+                with CLOCK.scaled(0):
+                    return norms.estimate(rows, columns)
+
+            patch("certificates.norms:MatrixNorms", "tight", few_norms)
         case "drawn_model" | "drawn_curves":
 
             def training(real: Any, own: Any, union: float) -> None:

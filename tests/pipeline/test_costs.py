@@ -49,6 +49,16 @@ def test_the_tables_name_what_the_default_run_reduces(plan):
     ]
 
 
+def test_the_default_run_leaves_out_the_widest_random_start_and_says_so(plan):
+    widest = next(job for job in plan.jobs if job.title == "certify 1000-1000")
+    assert all(name.startswith("stable-5000-") for name in widest.settings["work"])
+    assert next(j for j in plan.reports if j.rule == "draw_bounds").settings["departures"] == [
+        "bounds.random_start_up_to = 500 (full run: no limit)"
+    ]
+    full = parse_config(merged(DEFAULTS, {"bounds": {"random_start_up_to": None}}))
+    assert costs.certifying(full, "1000-1000").core_minutes > 10 * widest.cost.core_minutes
+
+
 def test_a_job_too_large_for_the_card_goes_to_the_cpu_with_a_note(plan):
     hardware = machine(16, card_gb=2)
     jobs = {job.title: job for job in plan.jobs}

@@ -2,6 +2,9 @@ from biasbound.certificates.oracles.registry import ORACLES
 from biasbound.pipeline.config.bound_sweep import DATA_FREE, BoundSweep
 
 SWEEP = BoundSweep(cfg.bounds)  # which networks the tables and curves show
+BITING_CAPS = (
+    ["random_start_up_to"] if cfg.bounds.random_start_widths != cfg.bounds.curve_widths else []
+)
 CERTIFIED = SWEEP.certifying_jobs() if cfg.runs(cfg.bounds) else {}
 BOUND_RECIPES = ("published", "stable", "from_random", "fine_tuning")
 
@@ -103,7 +106,7 @@ if cfg.runs(cfg.bounds):
                 "shown": SWEEP.names_shown(),
                 "published": store.published["bounds"] if cfg.bounds.task == "mnist" else {},
                 "departures": cfg.bounds.departures(
-                    "bounds", "sizes", "prior_points", *BOUND_RECIPES
+                    "bounds", "sizes", "prior_points", *BOUND_RECIPES, *BITING_CAPS
                 ),
                 **cfg.bounds.pick("delta", "choices_exponent", "oracles"),
             },

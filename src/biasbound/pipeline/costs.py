@@ -4,6 +4,7 @@ Their constants are fitted to the measurements of benchmarks/estimates.py, in do
 """
 
 import math
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 
@@ -44,11 +45,12 @@ _DRAWN_MINUTES_A_STEP = {"edges": 6e-4, "backbone": 6e-4, "mlp": 1e-3, "cnn": 4e
 _DRAWN_OPERATIONS_A_WEIGHT = 1e4  # in one step
 _BOUND_INPUTS = 784
 _BOUND_PRODUCTS_A_MINUTE = 1e12
+_SUB_MATRIX_MINUTES = 1.3e-12  # for a point of the sample, times the width cubed
 
 
 def loading(config: Config, task: str) -> Cost:
     megabytes = _megabytes(expected_size(config, task))
-    return Cost(memory_mb=500 + 3 * megabytes, core_minutes=0.05 + megabytes / 6000)
+    return Cost(memory_mb=500 + 3 * megabytes, core_minutes=0.04 + megabytes / 10_000)
 
 
 def exact_kernel(config: Config, task: str, test_points: int | None) -> Cost:
@@ -181,7 +183,12 @@ def training_for_bounds(config: Config, architecture: str) -> Cost:
 def certifying(config: Config, batch: str) -> Cost:
     if batch == DATA_FREE:
         return _data_free(config)
-    return _passes(BoundSweep(config.bounds).batches[batch], 10 * max(config.bounds.sizes))
+    own = BoundSweep(config.bounds).batches[batch]
+    cost = _passes(own, 10 * max(config.bounds.sizes))
+    # From a random start every layer moves, and many points need the norm of their own sub-matrix.
+    points = sum(n.size for n in own if n.recipe == "stable" and not n.prior_points)
+    norms = points * min(own[0].hidden) ** 3 * _SUB_MATRIX_MINUTES
+    return replace(cost, core_minutes=cost.core_minutes + norms)
 
 
 def drawn_model(config: Config, row: DrawnRow) -> Cost:
@@ -207,13 +214,13 @@ def drawn_curves(config: Config, width: int) -> Cost:
 def penalised_training(config: Config, name: str) -> Cost:
     sweep, sgd = SparsitySweep(config.sparsity, config.bounds), config.bounds.published
     points = (len(sweep.networks(name)) + 1) * sgd.steps * sgd.batch_size
-    return _through(config, sweep.penalised[name].hidden, 2 * points)
+    return _through(config, sweep.penalised[name].hidden, points)
 
 
 def greedy_search(config: Config, name: str) -> Cost:
     sweep = SparsitySweep(config.sparsity, config.bounds)
     points = (len(sweep.networks(name)) + len(config.sparsity.shrinkings)) * sweep.sizes[-1]
-    return _through(config, sweep.penalised[name].hidden, 4 * points)
+    return _through(config, sweep.penalised[name].hidden, points)
 
 
 def first_layer_training(config: Config, width: int, prior_points: int) -> Cost:
@@ -231,7 +238,7 @@ def first_layer_certifying(config: Config, width: int, size: int) -> Cost:
 def _through(config: Config, hidden: tuple[int, ...], points: int) -> Cost:
     """For work like so many points through one network of the experiments on sparsity."""
     weights = sum(a * b for a, b in pairwise((_BOUND_INPUTS, *hidden)))
-    megabytes = 1000 + max(config.bounds.sizes) * (2000 + sum(hidden)) // 100_000
+    megabytes = 1000 + max(config.bounds.sizes) * (2000 + 2 * sum(hidden)) // 100_000
     minutes = 0.1 + points * weights / _BOUND_PRODUCTS_A_MINUTE
     return Cost(memory_mb=megabytes, gpu=True, core_minutes=minutes)
 
@@ -311,7 +318,7 @@ def _small_networks(config: Config, trainings: int) -> Cost:
 def _passes(own: list[Network], points: int) -> Cost:
     """For work like so many points through each network."""
     weights = sum(a * b for a, b in pairwise((_BOUND_INPUTS, *own[0].hidden)))
-    megabytes = 1000 + max(network.size for network in own) // 25
+    megabytes = 1000 + max(network.size for network in own) * (4000 + sum(own[0].hidden)) // 100_000
     minutes = 0.1 + len(own) * points * weights / _BOUND_PRODUCTS_A_MINUTE
     return Cost(memory_mb=megabytes, gpu=True, core_minutes=minutes)
 

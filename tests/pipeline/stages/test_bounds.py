@@ -134,3 +134,12 @@ def test_weights_files_keep_biases_and_name_their_format(tmp_path):
     save_file({"0.weight": torch.eye(2)}, path)
     with pytest.raises(ArtifactError, match="unknown format"):
         read_weights(path)
+
+
+def test_the_narrowest_curve_has_a_random_start_whatever_the_cap(blobs, tmp_path):
+    changes = {"curve_widths": [8, 12], "random_start_up_to": 4, "architectures": []}
+    run = Run(planned(tmp_path, config(data_free=[], **changes)), tmp_path, blobs)
+    job = run.job("draw_bounds")
+    from_random = [widths for widths, name in job.settings["shown"]["curves"] if "-0-" in name]
+    assert from_random == ["8-8"]
+    assert "random_start_up_to = 4" in (run.folder(job) / "bound_curves.md").read_text()

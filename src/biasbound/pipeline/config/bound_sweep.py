@@ -134,7 +134,7 @@ def _table(section: BoundsConfig) -> Iterator[Network]:
 def _curves(section: BoundsConfig) -> Iterator[Network]:
     reach = tuple(map(float, section.curve_move.reach(2)))
     for points in (0, max(section.prior_points)):
-        for width in section.curve_widths:
+        for width in section.curve_widths if points else section.random_start_widths:
             for size in sorted(section.sizes):
                 yield Network((width, width), "stable", points, size, reach if points else None)
 

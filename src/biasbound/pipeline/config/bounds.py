@@ -93,6 +93,7 @@ class BoundsConfig(Section):
     architectures: tuple[Counts, ...] = ((100,), (500,), (1000,), (100, 100), (500, 500))
     table_move: Move = Move(first=0.003)
     curve_widths: Counts = (100, 500, 1000)
+    random_start_up_to: Count | None = None
     curve_move: Move = Move(middle=0.8)
     learning_widths: Counts = (100, 100)
     showcase_moves: tuple[Move, ...] = (Move(first=0.05), Move(middle=1), Move(middle=2))
@@ -122,6 +123,12 @@ class BoundsConfig(Section):
     def all_points(self) -> int:
         """The largest sample, and the points that are set aside for priors."""
         return max(self.sizes) + max(self.prior_points)
+
+    @property
+    def random_start_widths(self) -> tuple[int, ...]:
+        """Those of the curves that the cap allows, and in any case the narrowest."""
+        cap = max(self.random_start_up_to or max(self.curve_widths), min(self.curve_widths))
+        return tuple(width for width in self.curve_widths if width <= cap)
 
     @field_validator("oracles")
     @classmethod

@@ -49,6 +49,8 @@ def draw_curves(sheet: Sheet, networks: list[Network], drawn: Sequence[DrawnMode
                 sizes = [model.points for model in models]
                 ax.plot(sizes, [m.bound for m in models], label="drawn", **_DRAWN_BOUND)
                 ax.plot(sizes, [m.test_error for m in models], label="drawn error", **_DRAWN_ERROR)
+            if not ax.lines:
+                ax.text(0.5, 0.5, "Not run", ha="center", transform=ax.transAxes)
             ax.axhline(1, zorder=0, **LEVEL)
             ax.set_title(f"Widths {name}")
         row[0].set_ylabel(f"{start_title(start)}\nTest error, and bounds on it")
