@@ -16,6 +16,7 @@ ONLY_BITS = {
     for topic in ("architectures", "drawn", "bounds", "rare", "estimator_error")
 }
 REFERENCE = ("-s", ROOT / "Snakefile", "--configfile", ROOT / "workflow/presets/reference.yaml")
+SVHN_SAMPLE = ROOT / "workflow/presets/svhn-sample.yaml"
 
 
 def receipts(project, rule):
@@ -93,7 +94,8 @@ def test_table_1_at_another_target_comes_from_the_committed_records(tmp_path):
 
 
 def test_the_whole_reference_needs_no_costly_job(tmp_path):
-    output = commands.snakemake(tmp_path, "-n", *REFERENCE, "--config", "from_reference=true")
+    request = ("-n", *REFERENCE, SVHN_SAMPLE, "--config", "from_reference=true")
+    output = commands.snakemake(tmp_path, *request)
     assert "rule draw_bounds:" in output
     assert "rule networks:" not in output
     assert "rule fetch:" not in output
