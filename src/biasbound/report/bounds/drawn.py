@@ -96,7 +96,7 @@ def curves_table(title: str, curves: Iterable[DrawnModels], choices_exponent: in
     ]
     notes = [
         *_notes(curves, choices_exponent),
-        "Hold-out: of the pretrained prior itself, on the same sample, with no choices counted. "
+        "Hold-out: of the trained prior itself, on the same sample, with no choices counted. "
         "The method was developed on MNIST's training set, which N does not count.",
     ]
     caption = f"The bound curves on {title} of drawn networks, with every layer trained."

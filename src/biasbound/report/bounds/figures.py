@@ -30,7 +30,7 @@ _DRAWN_BOUND = {**look(3), "marker": "*", "markersize": 6}
 _DRAWN_ERROR = {**look(3), "ls": ":", "marker": "|"}
 _DRAWN_CAPTION = (
     " The drawn networks are others, with every layer trained against the bound and then drawn "
-    "once. Their pretrained prior is an ordinary network."
+    "once. Their trained prior is an ordinary network."
 )
 
 
@@ -64,7 +64,7 @@ def draw_curves(sheet: Sheet, networks: list[Network], drawn: Sequence[DrawnMode
     sheet.figure(
         "bound_curves",
         figure,
-        "The oracles compared, on 3-layer networks. A pretrained network moves "
+        "The oracles compared, on 3-layer networks. From a trained prior, a network moves "
         f"{moved_layers(max(networks, key=lambda network: network.prior_points))} by the same "
         "distance on every sample, so its bounds fall by construction. From a random start every "
         "layer moves. Hollow points are vacuous: they continue the bound above 1 at the best "
@@ -127,7 +127,7 @@ def draw_sensitivity(sheet: Sheet, networks: list[Network]) -> None:
         "sensitivity_and_radius",
         figure,
         "Leaving more units out lowers the sensitivity, and shrinks the radius within which it "
-        "holds. Medians over sample points, for the pretrained networks of the oracles' curves. "
+        "holds. Medians over sample points, for the oracles' curves from a trained prior. "
         "Over all contexts, the value is an upper bound, and never above the global one.",
     )
 
@@ -166,10 +166,10 @@ def draw_learning(sheet: Sheet, networks: list[Network], every_oracle: list[str]
 
 
 def _by_start(networks: list[Network]) -> list[tuple[str, list[Network]]]:
-    pretrained = [network for network in networks if network.prior_points]
+    trained = [network for network in networks if network.prior_points]
     return [
-        ("Random start", [n for n in networks if not n.prior_points]),
-        (f"Pretrained on {pretrained[0].prior_points:,} other points", pretrained),
+        (start_title(0), [n for n in networks if not n.prior_points]),
+        (start_title(trained[0].prior_points), trained),
     ]
 
 

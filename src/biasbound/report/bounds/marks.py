@@ -63,4 +63,4 @@ def plain_log_ticks(ax: Any) -> None:
 
 
 def start_title(prior_points: int) -> str:
-    return f"Pretrained on {prior_points:,} points" if prior_points else "Random start"
+    return f"Prior from {prior_points:,} points" if prior_points else "Random start"

@@ -91,7 +91,7 @@ def _by_width(table: Table, points: list[CurvePoint]) -> Table:
 
 def _notes(settings: Settings, points: list[CurvePoint]) -> list[str]:
     return [
-        "Only the first layer moves. From a pretrained prior, it moves the least distance of a "
+        "Only the first layer moves. From a trained prior, it moves the least distance of a "
         f"grid that removes {settings.improvement:.0%} of the prior's errors on the sample, or "
         "else the greatest. From a random start, it is trained for the sparse bound. The test set "
         "chooses nothing.",
