@@ -137,7 +137,7 @@ def test_goodness_of_fit(reference, axes):
 
 def test_model_bits(reference, axes):
     report = reference["table2"]
-    for task, panel in by_task(axes("table2", "model_bits"), report):
+    for task, panel in by_task(axes("table2", "model_bits"), report, (*TASKS, "svhn")):
         space = report.record(f"network/{task}")
         targets, bits, low, high = space["by_target"].values()
         assert_line(labelled(panel, "Fitted law"), targets, bits)
@@ -241,7 +241,7 @@ def legend_of(panel):
 def test_bound_curves(axes, shown, pretrained):
     own = curves(shown, pretrained)
     panels = axes("bounds", "bound_curves")[0 if pretrained else len(own) :][: len(own)]
-    assert panels[0].get_ylabel().startswith("Pretrained" if pretrained else "Random")
+    assert panels[0].get_ylabel().startswith("Prior from" if pretrained else "Random")
     for (architecture, networks), panel in zip(own.items(), panels, strict=True):
         assert panel.get_title() == f"Widths {architecture}"
         sizes, lines, legend = [n["size"] for n in networks], iter(panel.lines), legend_of(panel)

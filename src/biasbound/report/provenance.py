@@ -38,7 +38,7 @@ def _by_rule(artifacts: list[Artifact]) -> Table:
     ]
     notes = [
         "Seconds are the jobs' own wall times, added up. Jobs ran side by side, and may have "
-        "shared a device. One that was interrupted counts only its last attempt.",
+        "shared a device.",
         _ADOPTED,
         "; ".join(f"{library} {_distinct(found)}" for library, found in sorted(versions.items())),
     ]
