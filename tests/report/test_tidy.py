@@ -78,7 +78,8 @@ def test_every_hypothesis_has_a_row(tmp_path):
 
 def test_bits_are_those_of_the_published_tables(reference, tmp_path):
     frame = drawn(tidy.bits, tmp_path, reference["table1"].inputs | reference["table2"].inputs)
-    spaces = frame[frame.model.isna()].set_index(["space", "task"])
+    in_table1 = frame.model.isna() & (frame.task != "svhn")
+    spaces = frame[in_table1].set_index(["space", "task"])
     table1, bridge = published("table1/table1")[:4], published("table1/kernel_bridge")[:4]
     fitted = "Network, fitted (step 4)"
     for ours, theirs in (
