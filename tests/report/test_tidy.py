@@ -81,19 +81,20 @@ def test_bits_are_those_of_the_published_tables(reference, tmp_path):
     in_table1 = frame.model.isna() & (frame.task != "svhn")
     spaces = frame[in_table1].set_index(["space", "task"])
     table1, bridge = published("table1/table1")[:4], published("table1/kernel_bridge")[:4]
-    fitted = "Network, fitted (step 4)"
+    fitted, standardised = "Network, fitted (step 4)", "Network on standardised inputs, fitted"
     for ours, theirs in (
         (spaces.bits["kernel"], table1["Kernel, exact (step 6)"]),
         (spaces.target["descent"], table1["Target MSE"]),
         (spaces.bits["descent"], bridge["5. Exact law"]),
         (spaces.bits["network"], table1[fitted]),
+        (spaces.bits["network-standardised"], table1[standardised].dropna()),
         (spaces.low["network"], table1[f"{fitted}: low"]),
         (spaces.high["network"], table1[f"{fitted}: high"]),
         (spaces.bits["dropout"], published("table2/dropout").Bits[1::2]),
         (frame.bits[frame.model.notna()], published("table2/table2_like_for_like").Bits.dropna()),
     ):
         assert list(ours) == pytest.approx(list(map(float, theirs)), rel=1e-12)
-    assert list(spaces.method.xs("mnist", level="task")) == ["exact", "exact", "fit", "fit"]
+    assert list(spaces.method.xs("mnist", level="task")) == 2 * ["exact"] + 3 * ["fit"]
     assert spaces.extrapolated["network", "mnist"]
 
 
