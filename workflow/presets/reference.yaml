@@ -6,6 +6,6 @@ descent: {test_points: null}
 zoo: {runs: 3, models: {cnn: {epochs: null}}}
 architectures: {enabled: false, pretrained: true, usefulness: {epochs: 30, runs: 3}}
 bounds: {random_start_up_to: null}
-readings: {standardised: [mnist]}
+readings: {standardised: [mnist, cifar10]}
 rare: {brute_force: 1000000}
 drawn: {curves: {widths: [100]}}
