@@ -166,7 +166,7 @@ def test_the_null_is_the_narrowest_networks_activity_at_each_width(run, drawn, b
 
 def test_the_sparse_curves_plot_their_records(run, drawn):
     for panel, prior_points in zip(drawn[1]["sparse_curves"], (50, 0), strict=True):
-        assert panel.get_ylabel().startswith("Pretrained" if prior_points else "Random")
+        assert panel.get_ylabel().startswith("Prior from 50" if prior_points else "Random")
         jobs = (f"16-16-prior-{prior_points}-on-{size}" for size in (500, 1000))
         points = [record(run, "certify_first_layer", job) for job in jobs]
         expected = {
