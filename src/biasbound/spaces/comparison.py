@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -88,9 +88,9 @@ def compare_spaces(
         notes.append(f"The target is an R^2 of {DEFAULT_R2}, since no hypothesis is exactly right.")
     default = DEFAULT_R2 if task.classes is None else 1.0
     accuracy = checked_accuracy(default if accuracy is None else accuracy)
-    models = {
-        name: checked_accuracy(at, f"{name}'s accuracy") for name, at in (models or {}).items()
-    }
+    if not isinstance(models := {} if models is None else models, Mapping):
+        raise SettingError("models must name each accuracy, as in {'mine': 0.95}")
+    models = {name: checked_accuracy(at, f"{name}'s accuracy") for name, at in models.items()}
     entries = _entries(task, spaces, features or {}, device)
     points = _Points(task, max_train, max_test, splits, whole_number(seed, "seed", minimum=0))
     results = {}
@@ -140,7 +140,7 @@ def _measured(
     law = _output_law(space, task)
     estimate = law.accuracy_bits(accuracy, seed)
     result = SpaceBits(estimate, law.mean_accuracy, law.details, [], [estimate.bits])
-    result.models = {name: law.accuracy_bits(at, seed) for name, at in models.items()}
+    result.models = {name: _of_model(law, at, seed) for name, at in models.items()}
     warnings = [line for each in (estimate, *result.models.values()) for line in each.warnings]
     result.warnings = list(dict.fromkeys(warnings))
     if law.mean_accuracy <= law.constant_accuracy:
@@ -152,6 +152,13 @@ def _measured(
     del law  # its matrices need not stay while the filters are drawn again
     result.filter_error = filter_error(space, task, estimate, result.details, seed)
     return result
+
+
+def _of_model(law: OutputLaw, accuracy: float, seed: int) -> Estimate:
+    """At the nearest whole number of errors: a model's 29 of 30 may be quoted as 0.9667."""
+    if law.is_classification:
+        accuracy = round(accuracy * law.n_test) / law.n_test
+    return law.accuracy_bits(accuracy, seed)
 
 
 def _rough_bits(space: Any, task: Task, accuracy: float, seed: int) -> float:
@@ -179,10 +186,7 @@ def _entries(
     if not isinstance(features, Mapping):
         raise SettingError("features must name each model or array, as in {'ResNet': model}")
     heads = {"linear": FittedSpace("linear", device=device)} if spaces is None else None
-    spaces = [spaces] if isinstance(spaces, str | FittedSpace | KernelSpace) else spaces
-    if not isinstance(spaces, Mapping):
-        listed = suitable_architectures(task) if spaces is None else spaces
-        spaces = {each if isinstance(each, str) else repr(each): each for each in listed}
+    spaces = _named(suitable_architectures(task) if spaces is None else spaces)
     if not spaces:
         raise SettingError("spaces is empty; leave it out for those that suit the input")
     entries: dict[str, tuple[Any, Any]] = {}
@@ -203,6 +207,21 @@ def _entries(
     for label, source in features.items():
         entries |= {f"{name} on {label}": (_on_features(s), source) for name, s in heads.items()}
     return entries
+
+
+def _named(spaces: Any) -> Mapping[str, Any]:
+    if isinstance(spaces, Mapping):
+        return spaces
+    named: dict[str, Any] = {}
+    for each in (
+        spaces if isinstance(spaces, Iterable) and not isinstance(spaces, str) else [spaces]
+    ):
+        name = each if isinstance(each, str) else repr(each)
+        if named.setdefault(name, each) != each:
+            raise SettingError(
+                f"two spaces would be called {name}; name them, as in {{'a': space}}"
+            )
+    return named
 
 
 def _on_features(space: Any) -> Any:

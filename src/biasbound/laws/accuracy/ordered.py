@@ -19,7 +19,7 @@ class OrderedOutputs:
 
     Attributes:
         mean, labels: Of the points that have any variance, in order.
-        fixed_errors: How many of the others are wrong.
+        fixed_errors: How many of the others are wrong. A tie is.
         factor: The Cholesky factor of the correlations, in float32 on the device.
         deviations: Its diagonal: a point's deviation, given the earlier points.
         varies: Where that is more than rounding.
@@ -31,7 +31,8 @@ class OrderedOutputs:
         self, mean: np.ndarray, covariance: np.ndarray, labels: np.ndarray, device: torch.device
     ) -> None:
         scales = np.sqrt(np.maximum(covariance.diagonal(), 0), dtype=np.float64)
-        self.fixed_errors = int((mean.argmax(axis=1) != labels)[scales == 0].sum())
+        reaching = (mean >= mean[np.arange(len(mean)), labels, None]).sum(axis=1)
+        self.fixed_errors = int((reaching > 1)[scales == 0].sum())
         rows = np.flatnonzero(scales)
         relative = mean[rows] - mean[rows, labels[rows], None]
         self.mean = (relative / scales[rows, None]).clip(-_LARGEST_GAP, _LARGEST_GAP)

@@ -14,6 +14,7 @@ from biasbound.support.errors import BiasboundError, DataError, ModelError
 from biasbound.support.progress import progress
 
 _BATCH = 64
+_ROUNDING = 0.05  # of a typical row's length: enough for bfloat16, whose sums vary with the batch
 
 
 def features_of(model: Callable[[Any], Any], x: np.ndarray) -> np.ndarray:
@@ -23,12 +24,16 @@ def features_of(model: Callable[[Any], Any], x: np.ndarray) -> np.ndarray:
     """
     if hasattr(model, "features_of"):
         return model.features_of(x)
-    with _frozen(model), progress("Features", len(x)) as advance:
-        convert, parts = _accepted_form(model, x[:2]), []
+    owner = getattr(model, "__self__", model)  # of a method, such as timm's forward_features
+    with _frozen(owner), progress("Features", len(x)) as advance:
+        convert, parts = _accepted_form(model, owner, x[:2]), []
         for rows in spans(len(x), _BATCH):
             output = model(convert(x[rows]))
             parts.append(checked_features(output, rows.stop - rows.start, "the model's output"))
             advance(len(parts[-1]))
+        if len(x) > 2:
+            again = checked_features(model(convert(x[[0, 0]])), 2, "the model's output")
+            _check_repeatable(parts[0], again[0])
     return np.concatenate(parts)
 
 
@@ -41,9 +46,22 @@ def checked_features(values: Any, points: int, name: str) -> np.ndarray:
     return features.copy()
 
 
-def _accepted_form(model: Callable[[Any], Any], sample: np.ndarray) -> Callable[[np.ndarray], Any]:
+def _check_repeatable(batch: np.ndarray, first_again: np.ndarray) -> None:
+    """A function can hide a module, which then cannot be put in evaluation mode."""
+    batch = batch.astype(np.float64)
+    length = np.linalg.norm(batch) / len(batch) ** 0.5
+    if np.linalg.norm(batch[0] - first_again) > _ROUNDING * length:
+        raise ModelError(
+            "the features of a point changed when it was asked for again, alone, as with BatchNorm "
+            "or dropout in training mode. Pass the module itself, or call its eval() first"
+        )
+
+
+def _accepted_form(
+    model: Callable[[Any], Any], owner: Any, sample: np.ndarray
+) -> Callable[[np.ndarray], Any]:
     """The first that the model takes: a tensor as stored, one of the model's floats, an array."""
-    weights = model.parameters() if isinstance(model, nn.Module) else ()
+    weights = owner.parameters() if isinstance(owner, nn.Module) else ()
     like = next((each for each in weights if each.is_floating_point()), torch.empty(0))
     forms: list[Callable[[np.ndarray], Any]] = [
         lambda batch: torch.from_numpy(batch.copy()).to(like.device),

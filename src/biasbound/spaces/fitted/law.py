@@ -25,7 +25,8 @@ class OutputLaw:
     Attributes:
         mean_outputs: (test points, outputs), in the task's units.
         covariance: (test points, test points).
-        units: For each output: 1 for classes, and else the deviation of its training targets.
+        units: For each output: the deviation of its training targets where the space scales them,
+            and else 1.
         free: How many outputs vary independently. It is one fewer than all where the hypotheses'
             outputs sum to 1, as one-hot targets do; that changes no argmax.
         details: The space's settings, fitted or given.
@@ -46,6 +47,7 @@ class OutputLaw:
         self.free, self.details, self.n_test = free, dict(details), task.n_test
         self._device = device
         self._targets, self._constant = task.targets_test, task.targets_train.mean(axis=0)
+        self._deviations = task.targets_train.std(axis=0)
         self.is_classification = task.classes is not None
         self._classes: GaussianOutputs | None = None
         if task.classes is not None:
@@ -124,7 +126,8 @@ class OutputLaw:
         return replace(found, warnings=(*found.warnings, *self.details.get("warnings", ())))
 
     def _r2_bits(self, r2: float) -> Estimate:
-        estimate = self._standardised_law.estimate((1 - r2) * self._constant_loss)
+        target = (1 - r2) * self._constant_loss
+        estimate = self._standardised_law.estimate(target)
         reason = estimate.reason and f"No hypothesis reaches an R^2 of {r2:g}: choose a lower one."
         return replace(estimate, target=r2, standard_error=0.0, reason=reason)
 
@@ -135,11 +138,13 @@ class OutputLaw:
         return loss
 
     def _standardised_loss(self, outputs: np.ndarray) -> float:
-        return float(np.square((outputs - self._targets) / self.units).mean())
+        if not self._deviations.all():
+            raise DataError("an output has one value on all training points, so there is no R^2")
+        return float(np.square((outputs - self._targets) / self._deviations).mean())
 
     @cached_property
     def _standardised_law(self) -> GeneralizedChi2:
-        return self._loss_law(np.ones_like(self.units))
+        return self._loss_law(self.units / self._deviations)
 
     def _loss_law(self, units: np.ndarray) -> GeneralizedChi2:
         variances, squares = self._spectrum

@@ -1,13 +1,20 @@
 """The outputs of a `KernelSpace`, whose scale is fixed, for its bits at an accuracy."""
 
+import math
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import torch
 
+from biasbound.laws.accuracy.outputs import checked_accuracy
+from biasbound.laws.estimate import Estimate
+from biasbound.laws.kernel_law import KernelLaw
 from biasbound.spaces.fitted.conditioning import check_memory, condition, symmetric_part
 from biasbound.spaces.fitted.law import OutputLaw
 from biasbound.spaces.kernel.gram import Gram, scaled_points
+from biasbound.spaces.kernel.space import KernelSpace
 from biasbound.support.solvers import solver_context
 from biasbound.tasks.task import Task
 
@@ -35,5 +42,38 @@ def output_law(
             f"At {fixed.sum():,} test points the hypotheses vary by no more than rounding, so they "
             "were taken to agree there. Noise, or a fitted space, would let them differ."
         )
-    units = np.ones(task.outputs)
-    return OutputLaw(task, mean, covariance, units, task.outputs, details, memory, device)
+    law = task, mean, covariance, np.ones(task.outputs), task.outputs, details, memory, device
+    if settings["noise"] >= _JITTER:
+        return OutputLaw(*law)
+    return _JitteredLaw(KernelSpace(**settings, memory=memory, device=device), *law)
+
+
+class _JitteredLaw(OutputLaw):
+    """Gives no bits that the jitter decides. The space's own law of the loss is the judge."""
+
+    def __init__(self, space: KernelSpace, task: Task, *law: Any) -> None:
+        super().__init__(task, *law)
+        self._space, self._task = space, task
+
+    def accuracy_bits(self, accuracy: float = 1.0, seed: int = 0, **effort: Any) -> Estimate:
+        """See `OutputLaw`."""
+        accuracy, loss = checked_accuracy(accuracy), self.mean / 2
+        if not self.is_classification:
+            loss = (1 - accuracy) * float(np.square(self._targets - self._constant).mean())
+        exact = KernelLaw.estimate(self._solved, loss)
+        if exact.is_resolved and self._task.outputs == 1 and math.isfinite(exact.bits):
+            return replace(exact, target=accuracy, standard_error=0.0)  # that loss is the R^2
+        if exact.is_resolved and np.isclose(self.bits(loss), exact.bits, rtol=0.01, atol=0.1):
+            return super().accuracy_bits(accuracy, seed, **effort)
+        reason = (
+            "The kernel matrix is so nearly singular that rounding would decide these bits. Give "
+            "the space some noise or a smaller bandwidth, or use a fitted space."
+        )
+        unknown: dict[str, Any] = {"solver_error": math.inf, "standard_error": math.nan}
+        return Estimate(
+            accuracy, math.nan, method="exact", reason=reason, warnings=(reason,), **unknown
+        )
+
+    @cached_property
+    def _solved(self) -> KernelLaw:
+        return self._space.loss_law(self._task)
