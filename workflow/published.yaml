@@ -31,7 +31,7 @@ upper_bound_constants:
 
 # `bits`: the IJCAI paper's Table 2. It prints no error rates, so `error` (percent, on the test set)
 # is the figure of the work that it cites. `unsure` marks one that is unconfirmed or one of several
-# variants; null, one that we did not find.
+# variants; null, one that we did not find. CIFAR-10's DenseNet, one row there, has both its rates.
 table2:
   mnist:
     - {model: Linear, bits: 0.0, error: 12.0, source: LeCun et al. 1998}
@@ -46,7 +46,8 @@ table2:
     - {model: AlexNet, bits: 0.0, error: 11, source: Krizhevsky et al. 2012}
     - {model: DSN, bits: 0.0, error: 7.97, source: Lee et al. 2015}
     - {model: MCDNN, bits: 0.0, error: 11.21, unsure: true, source: Ciregan et al. 2012}
-    - {model: DenseNet, bits: 7.2, error: 3.46, unsure: true, source: Huang et al. 2017 (5.19 unaugmented)}
+    - {model: DenseNet, bits: 7.2, error: 3.46, unsure: true, source: Huang et al. 2017}
+    - {model: DenseNet (unaugmented), bits: 7.2, error: 5.19, unsure: true, source: Huang et al. 2017}
   svhn:
     - {model: FC, bits: 0.0, error: null, source: null}
     - {model: Deep CNN, bits: 345.7, error: 2.16, source: Goodfellow et al. 2013}

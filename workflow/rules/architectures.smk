@@ -1,5 +1,6 @@
 ARCH = cfg.architectures
 ARCH_TASKS = [task for task in cfg.enabled_tasks if ARCH.enabled and ARCH.accuracy.get(task)]
+SPACES = {name: space.arguments(cfg.seed) for name, space in ARCH.spaces.items()}
 COMPARED = {
     f"{task}/{space}": {"task": task, "space": space, "name": f"{task}-{space}"}
     for task in ARCH_TASKS
@@ -54,7 +55,7 @@ rule architecture_bits:
         stage="biasbound.pipeline.stages.architectures.bits:run",
         settings=per_job(
             lambda job: {
-                "space": ARCH.spaces[job.space].arguments() if job.space else PAPERS_NETWORK,
+                "space": SPACES[job.space] if job.space else PAPERS_NETWORK,
                 "accuracies": (
                     [ARCH.accuracy[job.task]]
                     if job.space
@@ -87,7 +88,7 @@ rule usefulness:
         settings=per_job(
             lambda job: {
                 **ARCH.usefulness.model_dump(mode="json"),
-                "spaces": {name: ARCH.spaces[name].arguments() for name in CANDIDATES},
+                "spaces": {name: SPACES[name] for name in CANDIDATES},
                 "accuracy": ARCH.accuracy[job.task],
                 "seed": cfg.seed,
             }

@@ -16,7 +16,7 @@ from biasbound.support.errors import ArtifactError
 from biasbound.support.records import NewerFormatError, read_typed, write_record
 
 RECEIPT = ".receipt.json"
-_LIBRARIES = ("numpy", "scipy", "torch", "matplotlib")
+_LIBRARIES = ("numpy", "scipy", "torch", "timm", "matplotlib")
 
 
 @dataclass(frozen=True)

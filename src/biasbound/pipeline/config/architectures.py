@@ -21,8 +21,10 @@ class FittedSpaceConfig(Section):
     features: ModelName | None = None
     pixels: Count | None = None
 
-    def arguments(self) -> dict[str, Any]:
-        return self.model_dump(mode="json", exclude_none=True, exclude={"title"})
+    def arguments(self, seed: int) -> dict[str, Any]:
+        """For `FittedSpace`. Only a CNN takes the seed, for its filters."""
+        given = self.model_dump(mode="json", exclude_none=True, exclude={"title"})
+        return given | ({"seed": seed} if self.architecture == "cnn" else {})
 
 
 class UsefulnessConfig(Section):
