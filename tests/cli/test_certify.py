@@ -225,6 +225,23 @@ def test_the_options_in_the_messages_pick_the_network(command):
     assert record["bound"] == plain["bound"]
 
 
+def test_the_prior_takes_its_own_key_and_no_key_goes_unused(command):
+    words = f"{CERTIFY} --oracle global --json"
+    (plain,) = command(f"{words} --prior prior.safetensors").records
+    torch.save({"model": MODEL.state_dict(), "init": PRIOR.state_dict()}, "both.pt")
+    keys = "--prior both.pt --weights-key model --weights-key init"
+    for same in (
+        f"{words} {keys}".replace("model.pt", "both.pt"),
+        f"{words} --prior both.pt --weights-key init",
+    ):
+        (record,) = command(same).records
+        assert record["bound"] == plain["bound"]
+        assert any("both.pt: the weights are those under 'init'" in at for at in record["notes"])
+    for prior in ("", "--prior prior.safetensors"):
+        command(f"{words} {prior} --weights-key ema").assert_refused("under the key 'ema'")
+    command(f"{words} --weights-key a --weights-key b").assert_refused("once more for a prior")
+
+
 def test_what_a_checkpoint_names_beside_the_weights_is_not_called(command):
     class Telltale:
         def __reduce__(self):

@@ -15,7 +15,7 @@ from biasbound.certificates.rebuild import Model, read_model
 from biasbound.cli.checkpoint import Selection, read_state
 from biasbound.cli.output import aligned, conditions, print_json, remark, say
 from biasbound.cli.weights import SavedNetwork, read_network
-from biasbound.spaces.zoo.factories import import_named
+from biasbound.spaces.zoo.trainer import import_named
 from biasbound.support.errors import DataError, ModelError
 from biasbound.tasks.files.columns import listed
 from biasbound.tasks.files.output_indices import output_indices
@@ -49,15 +49,15 @@ def certify_files(
     *,
     builder: str | None = None,
     layers: list[str] | None,
-    selection: Selection,
+    selections: tuple[Selection, Selection],
     classes: list[str] | None,
     as_json: bool,
     oracle: str,
     **settings: Any,
 ) -> None:
     """`settings` go to `biasbound.certify`. The points are used as they are stored."""
-    saved = _load(weights, builder, layers, selection)
-    centre = None if prior is None else _load(prior, builder, layers, selection)
+    saved = _load(weights, builder, layers, selections[0])
+    centre = None if prior is None else _load(prior, builder, layers, selections[1])
     inputs, outputs = points.x[0].size, saved.widths[-1]
     if builder is None and inputs != saved.widths[0]:
         names = f" ({listed(points.features)})" if points.features else ""

@@ -41,8 +41,10 @@ _HOW_TO_SAVE = (
 class Selection:
     """What the user says of a checkpoint: where the state dict is, and which entries to drop."""
 
-    keys: Sequence[str] = ()
+    key: str | None = None
     ignored: Sequence[str] = ()
+    # A file with one plain state dict ignores the key, unless the key can be meant for no other.
+    is_required: bool = False
 
 
 class _Unread:
@@ -55,11 +57,26 @@ class _Unread:
         pass
 
 
+def selections(
+    keys: Sequence[str], ignored: Sequence[str], prior: Path | None
+) -> tuple[Selection, Selection]:
+    """For the weights and for the prior. One key serves both, and of two each takes its own."""
+    if len(keys) > 1 + (prior is not None):
+        raise SettingError("give --weights-key once for the weights, and once more for a prior")
+    if not keys:
+        return Selection(None, ignored), Selection(None, ignored)
+    if prior is None or len(keys) == 2:
+        return Selection(keys[0], ignored, True), Selection(keys[-1], ignored, True)
+    stored = _load(prior)
+    in_prior = isinstance(stored, Mapping) and keys[0] in _state_dicts(stored)
+    return Selection(keys[0], ignored, not in_prior), Selection(keys[0], ignored)
+
+
 def read_state(
     path: Path, selection: Selection, expected: Collection[str] = ()
 ) -> tuple[dict[str, Any], list[str]]:
     """The state dict, and notes on how it was found. Names are respelled as `expected` has them."""
-    stored, notes = _unwrap(_load(path), path, selection.keys)
+    stored, notes = _unwrap(_load(path), path, selection)
     state = {str(name): value for name, value in stored.items()}
     known = {bare_name(name): name for name in expected}
     if any(bare_name(name) != name for name in state):
@@ -131,16 +148,17 @@ def _load(path: Path) -> Any:
         raise ModelError(f"{path} {fault}. {_HOW_TO_SAVE}") from None
 
 
-def _unwrap(stored: Any, path: Path, wanted: Sequence[str]) -> tuple[Mapping[Any, Any], list[str]]:
+def _unwrap(stored: Any, path: Path, selection: Selection) -> tuple[Mapping[Any, Any], list[str]]:
     """A training checkpoint keeps the state dict beside the optimiser and the epoch."""
     if isinstance(stored, _Unread):
         raise ModelError(f"{path} holds a whole pickled object, never opened. {_HOW_TO_SAVE}")
     if not isinstance(stored, Mapping) or not stored:
         raise ModelError(f"{path} holds no named tensors. {_HOW_TO_SAVE}")
     found = _state_dicts(stored)
-    keys = [key for key in wanted if key in found][:1]
-    if not keys and not wanted:
-        keys = [key for key in _USUAL_KEYS if key in found]
+    wanted = _USUAL_KEYS if selection.key is None else [selection.key]
+    keys = [key for key in wanted if key in found]
+    if not keys and selection.is_required and len(found) < 2:
+        raise SettingError(f"{path} holds no state dict under the key {selection.key!r}")
     if not keys and (not found or _has_weights(stored)):
         return stored, []
     if len(keys := keys or list(found)) > 1:

@@ -57,6 +57,7 @@ SAME = {
     "list of scalars": str(list(np.array(LOSSES))),
     "tuple": str(tuple(LOSSES)),
     "dict": str({"train_loss": [0.001] * 6, "test_loss": LOSSES}),
+    "dict by long seeds": str({20240100 + i: x for i, x in enumerate(LOSSES)}),
     "tensor": repr(torch.tensor(LOSSES, requires_grad=True)),
     "a tensor a line": "".join(
         f"tensor({x}, device='cuda:0', grad_fn=<MseLossBackward0>)\n" for x in LOSSES

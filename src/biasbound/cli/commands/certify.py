@@ -91,7 +91,7 @@ def certify(
         points.notes.append(f"{points.file}: only the training split was used.")
 
     from biasbound.cli.certification import certify_files
-    from biasbound.cli.checkpoint import Selection
+    from biasbound.cli.checkpoint import selections
 
     certify_files(
         weights,
@@ -99,7 +99,7 @@ def certify(
         prior,
         builder=model,
         layers=comma_separated(layers),
-        selection=Selection(weights_key or (), ignore_entry or ()),
+        selections=selections(weights_key or (), ignore_entry or (), prior),
         classes=comma_separated(classes),
         as_json=as_json,
         delta=delta,

@@ -138,6 +138,9 @@ def _separator(content: str, position: int) -> str:
 
 def _closed(opener: str, items: list[Any]) -> Any:
     if opener == "{":
-        keys = (f"{key:g}" if isinstance(key, float) else str(key) for key in items[::2])
+        keys = (
+            str(key).removesuffix(".0") if isinstance(key, float) else str(key)
+            for key in items[::2]
+        )
         return dict(zip(keys, items[1::2], strict=True))
     return items[0] if opener == "call" and len(items) == 1 else items
