@@ -91,6 +91,11 @@ def test_repeated_points_count_twice_and_cost_once():
     assert_near(bb.accuracy_bits(*twice, 9 / 12), bits[1], errors[1])
 
 
+@pytest.mark.parametrize("label", [0, 1])
+def test_a_fixed_tie_is_an_error_for_either_label(label):
+    assert bb.accuracy_bits([[0.0, 0.0]], [[0.0]], [label]).bits == np.inf
+
+
 def test_points_without_variance():
     mean, covariance = [[1.0, 0], [0, 1.0], [0, 0]], np.diag([0, 0, 1.0])
     hopeless = bb.accuracy_bits(mean, covariance, [0, 0, 0])

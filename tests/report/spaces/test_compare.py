@@ -75,7 +75,20 @@ def test_a_space_that_learns_nothing_is_named():
         bb.compare(bb.Task(x, [0, 0, 1, 1] * 2, x[:2], [0, 0]), ["linear"])
 
 
+def test_a_models_rounded_accuracy_counts_its_own_errors(blobs):
+    models = {"exact": 29 / 30, "up": 0.9667, "down": 0.966, "perfect": 1}
+    ((_, row),) = bb.compare(blobs.subset(60, 30), "linear", models=models).iterrows()
+    assert row["bits of up"] == row["bits of down"] == row["bits of exact"] < row["bits of perfect"]
+
+
 def test_refusals(task):
+    twins = [bb.FittedSpace("linear", features=each) for each in (np.sin, np.cos)]
+    with pytest.raises(SettingError, match="two spaces would be called"):
+        bb.compare(task, twins)
+    with pytest.raises(SettingError, match="is a float"):
+        bb.compare(task, 0.9)
+    with pytest.raises(SettingError, match="name each accuracy"):
+        bb.compare(task, models=[0.9])
     with pytest.raises(SettingError, match="wide limit"):
         bb.compare(task, {"networks": bb.NetworkSpace()})
     with pytest.raises(SettingError, match="file ending"):

@@ -12,10 +12,11 @@ from biasbound.support.errors import DataError, ModelError, SettingError
 X = np.random.default_rng(0).random((70, 4))
 
 
-def test_a_module_is_frozen_and_left_as_it_was(device):
+@pytest.mark.parametrize("passed", [lambda model: model, lambda model: model.forward])
+def test_a_module_is_frozen_and_left_as_it_was(device, passed):
     model = nn.Sequential(nn.Linear(4, 3), nn.BatchNorm1d(3), nn.Dropout()).to(device)
     model[0].eval()
-    features = features_of(model, X)
+    features = features_of(passed(model), X)
     assert [module.training for module in model] == [False, True, True]
     assert not model[1].running_mean.any()
     expected = model.eval()(torch.tensor(X, device=device).float()).detach().cpu()
@@ -42,6 +43,7 @@ def test_a_space_on_features_is_that_space_on_their_values(blobs):
     [
         (nn.Linear(5, 2), "fails on a batch"),
         (lambda batch: batch[:1], "64 points"),
+        (lambda batch: batch - batch.mean(0), "asked for again"),
         (lambda batch: {"features": batch}, "pick one array"),
         (lambda batch: batch * np.nan, "finite"),
     ],

@@ -125,6 +125,42 @@ def test_the_released_kernel_space_has_bits_for_an_accuracy(blobs, device):
         pickle.loads(pickle.dumps(law)).accuracy_bits(0.9)
 
 
+def noisy_wave(points, seed):
+    rng = np.random.default_rng(seed)
+    x = rng.uniform(-2, 2, (points + 20, 2))
+    y = np.sin(2 * x[:, 0]) + 0.05 * rng.normal(size=len(x))
+    return x[20:], y[20:], x[:20], y[:20]
+
+
+def test_jitter_does_not_set_a_kernel_spaces_bits_for_an_r2():
+    law = bb.KernelSpace(1.0).loss_law(bb.Task(*noisy_wave(80, 3)))
+    # From the conditioning in mpmath, at 60 digits. A jitter of 1e-10 gives under a third of it.
+    assert law.accuracy_bits(0.9).bits == pytest.approx(60_613_824, rel=1e-4)
+
+
+@pytest.mark.parametrize("targets", [lambda y: y, lambda y: np.c_[y, y**2], lambda y: y > 0])
+def test_bits_that_rounding_would_decide_are_withheld(targets):
+    x_train, y_train, x_test, y_test = noisy_wave(300, 1)
+    task = bb.Task(x_train, targets(y_train), x_test, targets(y_test))
+    estimate = bb.KernelSpace(1.0).output_law(task).accuracy_bits(0.9)
+    assert np.isnan(estimate.bits)
+    assert not estimate.is_resolved
+    assert "some noise" in estimate.reason
+    assert np.isfinite(bb.KernelSpace(1.0, 0.01).output_law(task).accuracy_bits(0.9).bits)
+
+
+def test_a_kernel_spaces_r2_weighs_each_output_by_its_deviation():
+    task = waves(scale=np.array([1, 0.2]))
+    law, rng = bb.KernelSpace(1.0, 0.01).output_law(task), np.random.default_rng(0)
+    draws = law.mean_outputs + np.linalg.cholesky(law.covariance) @ rng.normal(size=(20_000, 20, 2))
+
+    def loss(outputs):
+        return np.square((outputs - task.y_test) / task.y_train.std(axis=0)).mean(axis=(-2, -1))
+
+    r2 = 1 - loss(draws) / loss(task.y_train.mean(axis=0))
+    assert law.accuracy_bits(np.quantile(r2, 7 / 8)).bits == pytest.approx(3, abs=0.1)
+
+
 def test_a_kernel_space_cannot_relabel_a_training_point():
     x = np.arange(4.0)[:, None]
     estimate = bb.KernelSpace().loss_law(bb.Task(x, [0, 1, 0, 1], x[:2], [0, 0])).accuracy_bits()
