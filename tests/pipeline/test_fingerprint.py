@@ -46,6 +46,7 @@ def other_pythons():
 def test_the_digest_is_pinned():
     """If this changes, every user's artifacts lose their keys."""
     assert syntax_digest(SAMPLE)[:16] == "adb17dbbad7a3b11"
+    assert content_digest(Path("sample.py"), SAMPLE.encode()) == "b526574511dd4af9"
 
 
 @pytest.mark.parametrize("python", list(other_pythons()))

@@ -25,6 +25,10 @@ def test_its_records_give_its_tables_byte_for_byte(tmp_path, monkeypatch):
     assert figures[0] == figures[1] != set()
 
 
+def test_it_comes_from_committed_code():
+    assert "dirty" not in (REFERENCE / "provenance/records.csv").read_text(encoding="utf-8")
+
+
 def test_it_is_small():
     assert sum(path.stat().st_size for path in REFERENCE.rglob("*") if path.is_file()) < 10**7
 

@@ -13,6 +13,7 @@ PUBLISHED_MODELS = {
     for task, rows in quoted("table2").items()
     if ARCH.enabled and ARCH.published_models and task in TASKS
 }
+ARCH_TITLES = {task: cfg.title(task) for task in [*ARCH_TASKS, *PUBLISHED_MODELS]}
 # Ten hidden layers. PyTorch's initial biases vanish with the width, and its scale is fitted anyway.
 PAPERS_NETWORK = {"architecture": "mlp", "depth": 10, "bias": 0}
 ON_PAPERS_NETWORK = {task: {"task": task, "space": None} for task in PUBLISHED_MODELS}
@@ -103,6 +104,7 @@ if COMPARED or WITH_CANDIDATES or PUBLISHED_MODELS:
     rule draw_architectures:
         """Architectures by their bits for an accuracy, and whether that order predicts training's."""
         input:
+            task=record_of("task", each=list(ARCH_TITLES)),
             bits=record_of("architecture_bits", each=COMPARED),
             published=record_of("architecture_bits", each=ON_PAPERS_NETWORK),
             usefulness=record_of("usefulness", each=WITH_CANDIDATES),
@@ -120,17 +122,19 @@ if COMPARED or WITH_CANDIDATES or PUBLISHED_MODELS:
         params:
             stage="biasbound.report.spaces.architectures:draw",
             settings={
-                "titles": {task: cfg.title(task) for task in [*ARCH_TASKS, *PUBLISHED_MODELS]},
+                "titles": ARCH_TITLES,
+                "notes": row_settings()["notes"],
+                "compared": list(COMPARED),
                 "spaces": {name: space.title or name for name, space in ARCH.spaces.items()},
                 "pretrained": [name for name, space in ARCH.spaces.items() if space.features],
                 "candidates": CANDIDATES,
                 "published": PUBLISHED_MODELS,
-                "departures": [
-                    *ARCH.departures("architectures", "train", "test"),
-                    *ARCH.usefulness.departures(
+                "departures": {
+                    "bits": ARCH.departures("architectures", "train", "test"),
+                    "usefulness": ARCH.usefulness.departures(
                         "architectures.usefulness", "train", "test", "width", "epochs", "runs"
                     ),
-                ],
+                },
             },
         shell:
             store.run_stage

@@ -2,6 +2,7 @@
 from biasbound.pipeline.config.sparsity import CURVE_ORACLES, SparsitySweep
 
 SPARSITY = SparsitySweep(cfg.sparsity, cfg.bounds)
+SGD = "steps", "batch_size", "learning_rate"  # all that these take from `bounds.published`
 SPARSE_CURVES = {
     name: {
         "task": cfg.bounds.task,
@@ -37,7 +38,7 @@ rule train_penalised:
                 "hidden": SPARSITY.penalised[job.name].hidden,
                 "split": {"reserved": SPARSITY.penalised[job.name].prior_points, "seed": cfg.seed},
                 "networks": SPARSITY.networks(job.name),
-                "sgd": cfg.bounds.published.pick("steps", "batch_size", "learning_rate"),
+                "sgd": cfg.bounds.published.pick(*SGD),
             }
         ),
         cost=per_job(lambda job: costs.penalised_training(cfg, job.name)),
@@ -164,7 +165,8 @@ if cfg.runs_sparsity:
                     else {}
                 ),
                 "departures": [
-                    *cfg.bounds.departures("bounds", "sizes", "prior_points", "published"),
+                    *cfg.bounds.departures("bounds", "sizes", "prior_points"),
+                    *cfg.bounds.published.departures("bounds.published", *SGD),
                     *cfg.sparsity.departures("sparsity", "penalty", "sample_share"),
                 ],
                 **cfg.sparsity.pick("penalty", "perturbation"),

@@ -41,6 +41,7 @@ _RARE_MINUTES_A_POINT = 1e-8  # of one epoch, at the default width
 _CONVOLVED_FEATURES = 4608  # of a fitted CNN
 _CONVOLUTION_OPERATIONS = 1.6e8  # to train its finite counterpart on one image
 _BACKBONE_OPERATIONS_A_PIXEL = 7e4  # of ResNet-18
+_BACKBONE_PIXELS = 224
 _DRAWN_MINUTES_A_STEP = {"edges": 6e-4, "backbone": 6e-4, "mlp": 1e-3, "cnn": 4e-3}
 _DRAWN_OPERATIONS_A_WEIGHT = 1e4  # in one step
 _BOUND_INPUTS = 784
@@ -145,7 +146,8 @@ def fitted_space(config: Config, task: str, space: str | None) -> Cost:
     work = 8 * size.train**3 + 15 * size.test**3 + 1e9 * size.test
     if space and config.architectures.spaces[space].architecture == "cnn":
         work += 20 * _CONVOLVED_FEATURES * (size.train + size.test) ** 2
-    return _dense_cost(size, work)
+    features = _feature_work(config, [space] if space else [], size.train + size.test)
+    return _dense_cost(size, work + features)
 
 
 def usefulness(config: Config, task: str) -> Cost:
@@ -155,7 +157,18 @@ def usefulness(config: Config, task: str) -> Cost:
     names = config.architectures.available(study.spaces)
     cnns = sum(config.architectures.spaces[name].architecture == "cnn" for name in names)
     point = 6 * study.width * _CONVOLVED_FEATURES * len(names) + cnns * _CONVOLUTION_OPERATIONS
-    return _dense_cost(size, 60 * size.train**3 * len(names) + passes * point)
+    tested = _first_points(config, task, study.train, config.architectures.test).test
+    features = _feature_work(config, names, size.train + tested)
+    return _dense_cost(size, 60 * size.train**3 * len(names) + passes * point + features)
+
+
+def _feature_work(config: Config, spaces: list[str], points: int) -> float:
+    """As if each pretrained model were ResNet-18, and none of its features were cached."""
+    described = (config.architectures.spaces[name] for name in spaces)
+    models = {
+        (each.features, each.pixels or _BACKBONE_PIXELS) for each in described if each.features
+    }
+    return points * _BACKBONE_OPERATIONS_A_PIXEL * sum(pixels**2 for _, pixels in models)
 
 
 def brute_force(config: Config) -> Cost:

@@ -12,7 +12,6 @@ RESULTS = Path("results")
 TIDY = "data"  # in a run's results: the one folder that several reports write to
 REFERENCE = RESULTS / "reference"
 REPLOT = RESULTS / "replot"
-LOGS = Path("logs")
 STATE = Path(".snakemake/biasbound")  # caches, locks and orders; between runs it can be deleted
 
 

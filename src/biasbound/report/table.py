@@ -45,6 +45,10 @@ class Table:
                 raise ValueError(f"a row has {len(row)} cells for {len(self.columns)} columns")
 
 
+def departure_notes(changed: Sequence[str]) -> list[str]:
+    return [f"Settings that differ from the full run's: {'; '.join(changed)}."] if changed else []
+
+
 def as_cell(cell: Cell | str | None) -> Cell:
     return cell if isinstance(cell, Cell) else Cell(cell or "")
 

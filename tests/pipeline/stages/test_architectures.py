@@ -11,6 +11,7 @@ from biasbound.pipeline.context import JobContext
 from biasbound.pipeline.stages.architectures import bits, first_points, usefulness
 from biasbound.pipeline.stages.task_file import TASK_FILE
 from biasbound.report.records.architectures import ArchitectureBits, Candidate, Usefulness
+from biasbound.report.records.task import TaskRecord
 from biasbound.report.sheet import Sheet
 from biasbound.report.spaces import architectures
 from biasbound.report.spaces.usefulness import ranks
@@ -25,6 +26,8 @@ def test_from_a_task_to_the_tables(tmp_path, monkeypatch, device):
     x, y = datasets.load_digits(return_X_y=True)
     task = bb.Task(x[:99].reshape(-1, 1, 8, 8), y[:99], x[99:199].reshape(-1, 1, 8, 8), y[99:199])
     save_task(task, tmp_path / TASK_FILE)
+    loaded = TaskRecord("digits", task.kind, ["Only a sample."], 99, 100, 10, 0.09)
+    JobContext("task", tmp_path, {}, {}, device).write(loaded)
     monkeypatch.setattr(bits, "PretrainedFeatures", lambda *_, **__: lambda x: x[:, 0, 3])
 
     def run(stage, name, source, **settings):
@@ -63,10 +66,13 @@ def test_from_a_task_to_the_tables(tmp_path, monkeypatch, device):
         "spaces": {"row": "One row", "cnn": "CNN"},
         "pretrained": ["row"],
         "candidates": list(spaces),
-        "published": {"digits": [{"model": "Theirs", "bits": 7.7, "error": 5}]},
-        "departures": [],
+        "published": {"digits": [{"model": "Theirs", "bits": 7.7, "error": 5, "source": None}]},
+        "compared": ["digits/cnn"],
+        "notes": {},
+        "departures": {"bits": [], "usefulness": ["runs = 2"]},
     }
     inputs = {
+        "task/digits": tmp_path,
         "bits/digits/cnn": measured,
         "published/digits": measured,
         "usefulness/digits": tested,
@@ -78,6 +84,9 @@ def test_from_a_task_to_the_tables(tmp_path, monkeypatch, device):
     assert table[:3] == ["Digits", "95.00", "CNN"]
     assert float(table[4].split(" ± ")[0]) == pytest.approx(estimate.bits, rel=1e-3)
     assert published[1:5] == ["Theirs", "5", "7.7", table[4]]
+    assert all("Digits: Only a sample." in item.notes for item in sheet.items)
+    assert ["runs = 2" in " ".join(item.notes) for item in sheet.items] == [0, 0, 1, 1]
+    assert sheet.items[0].compared[0].value == estimate.bits / 40
     assert taus[:4] == ["Digits", "All", "2", "1.00 (1.00 to 1.00)"]
 
 
@@ -114,6 +123,12 @@ def test_the_trained_cnn_has_the_layers_of_the_space():
     convolution(images, 1.0, features)
     torch.testing.assert_close(network[:4](torch.tensor(images).float()), features)
     assert sum(isinstance(layer, torch.nn.ReLU) for layer in network[4:]) == 2
+
+
+def test_the_runs_seed_draws_a_cnns_filters():
+    spaces = ArchitecturesConfig(spaces={name: {"architecture": name} for name in ("cnn", "mlp")})
+    cnn, mlp = (bb.FittedSpace(**each.arguments(7)) for each in spaces.spaces.values())
+    assert (cnn.settings["seed"], mlp.settings.get("seed")) == (7, None)
 
 
 def test_pretrained_spaces_run_only_when_asked_for():

@@ -14,7 +14,7 @@ from biasbound.report.records.bits import (
 from biasbound.report.records.readings import Resampled
 from biasbound.report.records.task import TaskRecord
 from biasbound.report.sheet import Sheet
-from biasbound.report.table import NOT_RUN
+from biasbound.report.table import NOT_RUN, departure_notes
 
 
 @dataclass(frozen=True)
@@ -72,8 +72,12 @@ class Run:
         return self.sheet.records("models", ModelBits)
 
     def departure_notes(self, *sections: str) -> list[str]:
-        changed = "; ".join(line for each in sections for line in self._settings.departures[each])
-        return [f"Settings that differ from the full run's: {changed}."] if changed else []
+        return departure_notes([line for at in sections for line in self._settings.departures[at]])
+
+    @property
+    def interval_brackets(self) -> str:
+        """For a caption, which must tell them from any square ones."""
+        return "round brackets" if self.resampling_notes() else "brackets"
 
     def resampling_notes(self) -> list[str]:
         return [RESAMPLING_NOTE] if self.network_fits or self.descent_fits else []

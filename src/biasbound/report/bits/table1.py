@@ -96,8 +96,8 @@ def _table1(run: Run, settings: _Settings) -> Table:
             notes += cells.titled(title, [*remarks, _other_target(row)])
     return Table(
         "Table 1. Inductive bias that each task needs, in bits. Published figures are quoted "
-        "from Boopathy et al. (2024). Steps are those of the bridge tables; brackets hold 95% "
-        "intervals.",
+        "from Boopathy et al. (2024). Steps are those of the bridge tables; "
+        f"{run.interval_brackets} hold 95% intervals.",
         [column.title for column in columns],
         rows,
         [

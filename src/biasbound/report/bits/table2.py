@@ -14,7 +14,7 @@ from biasbound.report.table import Cell, Row, Table, exactly, number, percent, w
 
 
 @dataclass(frozen=True)
-class _PublishedModel:
+class PublishedModel:
     model: str
     bits: int | float  # whole numbers stay whole, as they were printed
     error: int | float | None  # in percent
@@ -24,7 +24,7 @@ class _PublishedModel:
 
 @dataclass(frozen=True)
 class _Settings:
-    published: dict[str, list[_PublishedModel]]  # by task
+    published: dict[str, list[PublishedModel]]  # by task
     models: dict[str, str]  # the titles of the zoo's
 
 
@@ -37,7 +37,7 @@ def draw(sheet: Sheet) -> None:
     _draw_model_curves(run, settings.models)
 
 
-def _as_published(run: Run, published: dict[str, list[_PublishedModel]]) -> Table:
+def _as_published(run: Run, published: dict[str, list[PublishedModel]]) -> Table:
     titles, measured = run.titles, run.models
     rows: list[Row] = []
     for task, models in published.items():
@@ -52,12 +52,15 @@ def _as_published(run: Run, published: dict[str, list[_PublishedModel]]) -> Tabl
                 row += map(cells.estimate_cell, (ours.as_paper, ours.as_hard_classifier))
             else:
                 row += [None] * 3
-            rows.append([*row, _on_standardised(run, task, model)] if run.standardised else row)
+            if run.standardised:
+                row.insert(-2, _on_standardised(run, task, model))
+            rows.append(row)
     columns = ["Ours, step 1 (nats)", "Ours, MSE = error", "Ours, MSE = 2 error / classes"]
-    columns += ["Standardised inputs, step 1 (nats)"] * bool(run.standardised)
+    if run.standardised:
+        columns.insert(-2, "Standardised inputs, step 1 (nats)")
     return Table(
         "Table 2. Inductive bias of published models under the network space, in bits. Error rates "
-        "and published bits are quoted; brackets hold 95% intervals.",
+        f"and published bits are quoted; {run.interval_brackets} hold 95% intervals.",
         ("Task", "Model", "Published error (%)", "Source of the error", "Published bits", *columns),
         rows,
         [
@@ -70,7 +73,7 @@ def _as_published(run: Run, published: dict[str, list[_PublishedModel]]) -> Tabl
     )
 
 
-def _on_standardised(run: Run, task: str, model: _PublishedModel) -> Cell | None:
+def _on_standardised(run: Run, task: str, model: PublishedModel) -> Cell | None:
     if task not in run.standardised or model.error is None:
         return None
     fit, target = run.standardised[task].bridge[0], model.error / 100

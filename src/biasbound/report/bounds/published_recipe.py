@@ -7,7 +7,16 @@ from biasbound.report.bounds.penalised import Family, Study
 from biasbound.report.bounds.published_figures import draw_fixed_ratios, draw_theorem13_curves
 from biasbound.report.bounds.tables import VACUOUS, error_cell, theorem13_cell
 from biasbound.report.sheet import Sheet
-from biasbound.report.table import Cell, Row, Table, exactly, number, rounded_up, whole
+from biasbound.report.table import (
+    Cell,
+    Row,
+    Table,
+    departure_notes,
+    exactly,
+    number,
+    rounded_up,
+    whole,
+)
 
 _KEYS = ("Hidden widths", "Prior's points")
 _PENALTIES = ("squared", "unsquared", "proximal")
@@ -178,4 +187,4 @@ def _theorem_notes(study: Study) -> Sequence[str]:
 
 def _notes(study: Study) -> list[str]:
     own = dict.fromkeys(note for family in study.families for note in family.notes)
-    return [_RECIPE, *study.settings.departures, *own]
+    return [_RECIPE, *departure_notes(study.settings.departures), *own]

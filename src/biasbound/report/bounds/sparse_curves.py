@@ -17,7 +17,7 @@ from biasbound.report.bounds.tables import VACUOUS, error_cell, union_note
 from biasbound.report.records.certificates import CertificateRecord
 from biasbound.report.records.sparsity import CurvePoint
 from biasbound.report.sheet import Sheet
-from biasbound.report.table import Cell, Row, Table, number, rounded_up, whole
+from biasbound.report.table import Cell, Row, Table, departure_notes, number, rounded_up, whole
 
 _BOUNDS = {"global": {**look(1), "ls": "--"}, "sparse": {**look(0), "ls": "-"}}
 _ERROR = {"color": "black", "ls": ":", "marker": "|"}
@@ -100,7 +100,7 @@ def _notes(settings: Settings, points: list[CurvePoint]) -> list[str]:
         union_note(settings.delta, settings.choices_exponent),
         f"{VACUOUS} Vacuous, so the certified bound is 1. The value continues it above 1, at the "
         "best setting that clears half of the sample.",
-        *settings.departures,
+        *departure_notes(settings.departures),
         *dict.fromkeys(note for point in points for note in point.notes),
     ]
 

@@ -16,7 +16,16 @@ from biasbound.report.records.certificates import (
     CertifiedNetwork,
     Theorem13Bound,
 )
-from biasbound.report.table import Cell, Row, Table, exactly, number, rounded_up, whole
+from biasbound.report.table import (
+    Cell,
+    Row,
+    Table,
+    departure_notes,
+    exactly,
+    number,
+    rounded_up,
+    whole,
+)
 
 VACUOUS = "†"
 _KEYS = ("Hidden widths", "Recipe", "Prior's points", "Sample")
@@ -42,7 +51,7 @@ def _table_of(
         *notes,
         union_note(settings.delta, settings.choices_exponent),
         f"{VACUOUS} Vacuous: 1 or more.",
-        *settings.departures,
+        *departure_notes(settings.departures),
         *dict.fromkeys(note for record in records for note in record.notes),
     ]
     compared = [title for title in columns if title == "Test error" or title.startswith("Bound")]

@@ -6,7 +6,7 @@ from biasbound.report.rare import figures, tables
 from biasbound.report.records.rare import RareComparison
 from biasbound.report.records.rare_samples import BruteForce
 from biasbound.report.sheet import Sheet
-from biasbound.report.table import worded
+from biasbound.report.table import departure_notes, worded
 
 
 @dataclass(frozen=True)
@@ -18,9 +18,7 @@ def draw(sheet: Sheet) -> None:
     record = sheet.record("comparison", RareComparison)
     brute_force = sheet.record("brute_force", BruteForce)
     space = _describe(brute_force, record)
-    notes = [space, *brute_force.notes]
-    if departures := sheet.settings_as(_Settings).departures:
-        notes.append(f"Not the full run's settings: {'; '.join(departures)}.")
+    notes = [space, *brute_force.notes, *departure_notes(sheet.settings_as(_Settings).departures)]
     for name, table in (
         ("rare_estimator", tables.estimator(record)),
         ("rare_extrapolation", tables.extrapolation(record)),

@@ -1,22 +1,18 @@
 """The report that compares architectures by their bits for an accuracy."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from biasbound.laws.estimate import Estimate
+from biasbound.report.bits.cells import titled
+from biasbound.report.bits.table2 import PublishedModel
 from biasbound.report.records.architectures import ArchitectureBits, Usefulness
+from biasbound.report.records.task import TaskRecord
 from biasbound.report.sheet import Sheet
 from biasbound.report.spaces import usefulness
 from biasbound.report.spaces.curves import draw_curves
 from biasbound.report.style import literal, panels
-from biasbound.report.table import Cell, Row, Table, exactly, number, whole, worded
-
-
-@dataclass(frozen=True)
-class _Model:
-    model: str
-    bits: int | float
-    error: int | float  # in percent
-    unsure: bool = False
+from biasbound.report.table import Cell, Row, Table, departure_notes, exactly, number, whole, worded
 
 
 @dataclass(frozen=True)
@@ -25,28 +21,37 @@ class _Settings:
     spaces: dict[str, str]  # their titles
     pretrained: list[str]  # the spaces on pretrained features
     candidates: list[str]  # of the test of usefulness, in order
-    published: dict[str, list[_Model]]  # by task, in the order of the record's estimates
-    departures: list[str]
+    published: dict[str, list[PublishedModel]]  # by task, in the order of the record's estimates
+    compared: list[str]  # TASK/SPACE, in the order of the rows
+    notes: dict[str, str]  # by task
+    departures: dict[str, list[str]]  # of the "bits", and of "usefulness"
 
 
 def draw(sheet: Sheet) -> None:
     settings = sheet.settings_as(_Settings)
-    notes = [f"Not the full run's settings: {'; '.join(settings.departures)}."]
-    notes *= bool(settings.departures)
+    loaded, measured = sheet.records("task", TaskRecord), sheet.records("bits", ArchitectureBits)
+
+    def notes(tasks: Iterable[str], section: str = "bits") -> list[str]:
+        lines = departure_notes(settings.departures[section])
+        for task in tasks:
+            lines += titled(settings.titles[task], [*loaded[task].notes, settings.notes.get(task)])
+        return lines
+
     by_task: dict[str, dict[str, ArchitectureBits]] = {}
-    for label, record in sheet.records("bits", ArchitectureBits).items():
+    for label in filter(measured.__contains__, settings.compared):
         task, space = label.split("/")
-        by_task.setdefault(task, {})[space] = record
+        by_task.setdefault(task, {})[space] = measured[label]
     if by_task:
-        sheet.table("architectures", _spaces(by_task, settings, notes))
+        sheet.table("architectures", _spaces(by_task, settings, notes(by_task)))
         _draw_curves(sheet, by_task, settings)
     if published := sheet.records("published", ArchitectureBits):
-        sheet.table("table2_accuracy", _published(published, settings, notes))
+        sheet.table("table2_accuracy", _published(published, settings, notes(published)))
     if tested := sheet.records("usefulness", Usefulness):
-        titled = {settings.titles[task]: record for task, record in tested.items()}
+        by_title = {settings.titles[task]: record for task, record in tested.items()}
+        shared = notes(tested, "usefulness")
         spaces = {name: settings.spaces[name] for name in settings.candidates}
-        sheet.table("usefulness", usefulness.ranks(titled, settings.pretrained, notes))
-        sheet.table("usefulness_scores", usefulness.scores(titled, spaces, notes))
+        sheet.table("usefulness", usefulness.ranks(by_title, settings.pretrained, shared))
+        sheet.table("usefulness_scores", usefulness.scores(by_title, spaces, shared))
 
 
 def _spaces(
@@ -80,9 +85,11 @@ def _spaces(
             "The ± is the simulation's standard error. The filter error is the standard deviation "
             "of the bits over three draws of the random filters. Neither covers the choice of the "
             "training and test points, which are each task's first.",
-            *_warnings(estimates),
+            *usefulness.warnings_of(estimates),
             *notes,
         ],
+        keys=("Task", "Target (%)", "Space"),
+        compared=("Per test point",),
     )
 
 
@@ -111,11 +118,14 @@ def _published(
             "augmentation: our bits count what those bring too. A ? marks an error rate that is "
             "unconfirmed or one of several; Table 2 has the sources.",
             "A typical hypothesis is less accurate than the mean one, so a model can bring bits "
-            "without beating the mean.",
+            "without beating the mean. An error rate is rounded down to whole test points, so "
+            "close rates can have the same bits.",
             *spaces,
-            *_warnings([each for record in records.values() for each in record.estimates]),
+            *usefulness.warnings_of(at for record in records.values() for at in record.estimates),
             *notes,
         ],
+        keys=("Task", "Model"),
+        compared=("Ours, per test point",),
     )
 
 
@@ -147,7 +157,3 @@ def _per_point(estimate: Estimate, record: ArchitectureBits) -> Cell:
 
 def _percent(share: float) -> Cell:
     return Cell(f"{100 * share:.2f}", 100 * share)
-
-
-def _warnings(estimates: list[Estimate]) -> list[str]:
-    return list(dict.fromkeys(line for estimate in estimates for line in estimate.warnings))

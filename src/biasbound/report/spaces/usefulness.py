@@ -1,7 +1,7 @@
 """Does the order by bits predict the order of the same architectures, really trained?"""
 
 import math
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 import numpy as np
 from scipy.stats import kendalltau
@@ -18,6 +18,10 @@ _SCORES: dict[str, Callable[[Candidate], float]] = {
     "Mean's accuracy": lambda each: each.mean_accuracy,
     "Marginal likelihood": lambda each: each.log_likelihood,
 }
+_WITH_UNITS = {
+    "Mean's accuracy": "Mean's accuracy (%)",
+    "Marginal likelihood": "ln marginal likelihood per target value",
+}
 _FEWEST_RANKED = 3
 
 
@@ -28,8 +32,13 @@ def bits_cell(estimate: Estimate) -> Cell:
         text = (
             "under 0.01" if bits + 2 * error < 0.01 else f"{worded(bits, 4)} ± {worded(error, 1)}"
         )
-    mark = " (collapsed)" * bool(estimate.warnings)
-    return Cell(text + mark, bits, {"standard error": error})
+    collapsed = bool(estimate.warnings)
+    extra = {"standard error": error, "collapsed": collapsed}
+    return Cell(text + " (collapsed)" * collapsed, bits, extra)
+
+
+def warnings_of(estimates: Iterable[Estimate]) -> list[str]:
+    return list(dict.fromkeys(line for estimate in estimates for line in estimate.warnings))
 
 
 def ranks(tasks: Mapping[str, Usefulness], pretrained: Collection[str], notes: list[str]) -> Table:
@@ -53,8 +62,11 @@ def ranks(tasks: Mapping[str, Usefulness], pretrained: Collection[str], notes: l
             "Bits and the mean hypothesis's accuracy use some test points, and the trained "
             "networks are tested on the others. LogME and the marginal likelihood use training "
             "points only. LogME scores what the last layer takes, before training.",
+            *_collapses(tasks),
             *notes,
         ],
+        keys=("Task", "Spaces", "Count"),
+        compared=("Bits at the target", "LogME"),
     )
 
 
@@ -75,13 +87,23 @@ def scores(tasks: Mapping[str, Usefulness], spaces: Mapping[str, str], notes: li
         f"The target is {100 * next(iter(record.candidates.values())).bits[0].target:g}%."
         for title, record in tasks.items()
     ]
+    columns = [_WITH_UNITS.get(name, name) for name in _SCORES]
     return Table(
         "The scores behind Kendall's tau, and the accuracy of each architecture when trained at a "
         "finite width by AdamW on the squared error: the mean of its runs, and their range.",
-        ("Task", "Space", *_SCORES, "Learning rate", "Trained accuracy (%)"),
+        ("Task", "Space", *columns, "Learning rate", "Trained accuracy (%)"),
         rows,
-        [*sizes, *notes],
+        [*sizes, *_collapses(tasks), *notes],
     )
+
+
+def _collapses(tasks: Mapping[str, Usefulness]) -> list[str]:
+    return [
+        f"{title}, {name}: {line}"
+        for title, record in tasks.items()
+        for name, each in record.candidates.items()
+        for line in warnings_of(each.bits)
+    ]
 
 
 def _tau(scores: list[float], candidates: Sequence[Candidate]) -> Cell:
