@@ -87,3 +87,12 @@ def test_ties_and_scores_that_are_not_numbers_are_errors(value):
 def test_bad_input_names_its_cause(model, y, error, cause):
     with pytest.raises(error, match=cause):
         bb.holdout_bound(model, X, y)
+
+
+@pytest.mark.parametrize("passed", [lambda model: model.forward, lambda model: lambda x: model(x)])
+def test_a_model_behind_a_method_or_function_learns_nothing_from_the_points(passed):
+    model = torch.nn.Sequential(torch.nn.Linear(3, 2), torch.nn.BatchNorm1d(2))
+    x, y = torch.linspace(0, 9, 60).view(20, 3), torch.arange(20) % 2
+    assert bb.holdout_bound(passed(model), x, y) == bb.holdout_bound(model, x, y)
+    assert model.training
+    assert not model[1].running_mean.any()

@@ -237,6 +237,7 @@ def test_the_prior_takes_its_own_key_and_no_key_goes_unused(command):
         (record,) = command(same).records
         assert record["bound"] == plain["bound"]
         assert any("both.pt: the weights are those under 'init'" in at for at in record["notes"])
+    command(f"{words} --prior both.pt").assert_refused("such as --weights-key init")
     for prior in ("", "--prior prior.safetensors"):
         command(f"{words} {prior} --weights-key ema").assert_refused("under the key 'ema'")
     command(f"{words} --weights-key a --weights-key b").assert_refused("once more for a prior")

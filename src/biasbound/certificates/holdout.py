@@ -16,6 +16,7 @@ from biasbound.certificates.network import ReluNetwork
 from biasbound.certificates.sample import class_indices
 from biasbound.support.checks import as_array, whole_number
 from biasbound.support.errors import DataError, ModelError
+from biasbound.support.frozen import frozen
 from biasbound.support.progress import progress
 
 
@@ -55,11 +56,11 @@ def holdout_bound(
         outputs = classifier.fixed_outputs(model, Inputs(x, model, batch_size), "Predicting")
         predictions = as_array(outputs, "the predictions")
     else:
-        predictions = _predictions(model, x, points, batch_size)
+        with frozen(model):
+            predictions = _predictions(model, x, points, batch_size)
     return binomial_bound(_count_errors(predictions, labels), points, delta)
 
 
-@torch.no_grad()
 def _predictions(model: Any, x: Any, points: int, batch_size: int) -> np.ndarray:
     if not callable(function := getattr(model, "predict", model)):
         raise ModelError(

@@ -17,6 +17,7 @@ from biasbound.tasks.files import limits
 from biasbound.tasks.files.columns import listed
 
 _USUAL_KEYS = ("state_dict", "model_state_dict", "model")
+_START_KEY = re.compile("init|prior|start", re.IGNORECASE)
 _MOST_LEVELS = 3
 # torch.compile and DataParallel put these into every name.
 _WRAPPERS = re.compile(r"^(?:module\.|_orig_mod\.)+|(?<=\.)_orig_mod\.")
@@ -45,6 +46,7 @@ class Selection:
     ignored: Sequence[str] = ()
     # A file with one plain state dict ignores the key, unless the key can be meant for no other.
     is_required: bool = False
+    is_unnamed_prior: bool = False
 
 
 class _Unread:
@@ -64,7 +66,7 @@ def selections(
     if len(keys) > 1 + (prior is not None):
         raise SettingError("give --weights-key once for the weights, and once more for a prior")
     if not keys:
-        return Selection(None, ignored), Selection(None, ignored)
+        return Selection(None, ignored), Selection(None, ignored, is_unnamed_prior=True)
     if prior is None or len(keys) == 2:
         return Selection(keys[0], ignored, True), Selection(keys[-1], ignored, True)
     stored = _load(prior)
@@ -157,6 +159,8 @@ def _unwrap(stored: Any, path: Path, selection: Selection) -> tuple[Mapping[Any,
     found = _state_dicts(stored)
     wanted = _USUAL_KEYS if selection.key is None else [selection.key]
     keys = [key for key in wanted if key in found]
+    if selection.is_unnamed_prior and keys:  # beside a start, the usual key's weights are trained
+        keys[:0] = filter(_START_KEY.search, found)
     if not keys and selection.is_required and len(found) < 2:
         raise SettingError(f"{path} holds no state dict under the key {selection.key!r}")
     if not keys and (not found or _has_weights(stored)):

@@ -63,14 +63,14 @@ def feature_sources(
     }
 
 
-def _saved_features(path: str, task: Task) -> np.ndarray:
+def _saved_features(path: str, task: Task) -> np.ndarray | tuple[np.ndarray, np.ndarray]:
     """The file's rows follow the user's files, and the result's follow the task's split."""
     if not Path(path).exists() or (source := Source(path)).format != "npy":
         raise SettingError(
             f"--features takes timm/NAME, torchvision/NAME or an NPY file, and {path} is none"
         )
     saved = checked_features(read_npy(source), task.n_train + task.n_test, path)
-    return saved if task.held_out is None else saved[np.argsort(task.held_out, kind="stable")]
+    return saved if task.held_out is None else (saved[~task.held_out], saved[task.held_out])
 
 
 def present(comparison: Comparison, as_json: bool, plot: Path | None) -> None:

@@ -17,7 +17,7 @@ from biasbound.spaces.fitted.space import FittedSpace
 from biasbound.spaces.kernel.runtime import checked_task
 from biasbound.spaces.kernel.space import KernelSpace
 from biasbound.support.checks import whole_number
-from biasbound.support.errors import SettingError
+from biasbound.support.errors import DataError, SettingError
 from biasbound.tasks.files.prepare import split_mask
 from biasbound.tasks.task import Task
 
@@ -267,8 +267,20 @@ class _Points:
     def _features(self, source: Any) -> np.ndarray:
         if callable(source):
             return features_of(source, self.x)
-        saved = checked_features(source, self.task.n_train + self.task.n_test, "a feature array")
-        return saved[np.concatenate([self.train, self.task.n_train + self.test])]
+        task = self.task
+        if not isinstance(source, tuple) or len(source) != 2:
+            saved = checked_features(source, task.n_train + task.n_test, "a feature array")
+            if task.held_out is not None:
+                raise DataError(
+                    "this task was split at random, so one feature array may be in either order. "
+                    "Give a pair: from file order, (rows[~task.held_out], rows[task.held_out])"
+                )
+            source = np.split(saved, [task.n_train])
+        train = checked_features(source[0], task.n_train, "the training points' feature array")
+        test = checked_features(source[1], task.n_test, "the test points' feature array")
+        if train.shape[1:] != test.shape[1:]:
+            raise DataError(f"the feature arrays' shapes, {train.shape} and {test.shape}, differ")
+        return np.concatenate([train[self.train], test[self.test]])
 
 
 def _chosen(count: int, most: int | None, name: str, rng: np.random.Generator) -> np.ndarray:

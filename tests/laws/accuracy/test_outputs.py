@@ -10,7 +10,7 @@ from scipy import stats
 from scipy.special import log_ndtr, logsumexp
 
 import biasbound as bb
-from biasbound.laws.accuracy.outputs import allowed_errors
+from biasbound.laws.accuracy.outputs import GaussianOutputs, allowed_errors
 from biasbound.laws.accuracy.point import draw_right
 from biasbound.support.errors import DataError, ResourceError, SettingError
 from tests.laws.accuracy.references import CommonFactor, brute_force, random_law
@@ -94,6 +94,7 @@ def test_repeated_points_count_twice_and_cost_once():
 @pytest.mark.parametrize("label", [0, 1])
 def test_a_fixed_tie_is_an_error_for_either_label(label):
     assert bb.accuracy_bits([[0.0, 0.0]], [[0.0]], [label]).bits == np.inf
+    assert GaussianOutputs([[0.0, 0.0]], [[1.0]], [label]).mean_accuracy == 0
 
 
 def test_points_without_variance():

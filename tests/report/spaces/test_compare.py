@@ -53,6 +53,16 @@ def test_a_large_task_is_cut_at_random_and_features_follow_their_points(blobs):
     assert sum(calls) < 2 * 80  # once for both splits
 
 
+def test_features_of_a_randomly_split_file_must_say_their_order(tmp_path):
+    x, y = datasets.load_wine(return_X_y=True)
+    np.savez(tmp_path / "wine.npz", x=x, y=y)
+    task, rows = bb.load_files(tmp_path / "wine.npz"), x / x.std(axis=0)
+    with pytest.raises(DataError, match="either order"):
+        bb.compare(task, features={"saved": rows})
+    pair = rows[~task.held_out], rows[task.held_out]
+    assert bb.compare(task, "linear", features={"saved": pair}, splits=1).mean_accuracy[1] > 0.9
+
+
 def test_images_get_a_cnn_with_the_error_of_its_filters():
     x, y = datasets.load_digits(return_X_y=True)
     task = bb.Task(x[:60].reshape(-1, 8, 8), y[:60], x[60:75].reshape(-1, 8, 8), y[60:75])

@@ -12,7 +12,9 @@ from biasbound.support.errors import DataError, ModelError, SettingError
 X = np.random.default_rng(0).random((70, 4))
 
 
-@pytest.mark.parametrize("passed", [lambda model: model, lambda model: model.forward])
+@pytest.mark.parametrize(
+    "passed", [lambda m: m, lambda m: m.forward, lambda m: lambda x: m(x.to(m[0].weight))]
+)
 def test_a_module_is_frozen_and_left_as_it_was(device, passed):
     model = nn.Sequential(nn.Linear(4, 3), nn.BatchNorm1d(3), nn.Dropout()).to(device)
     model[0].eval()

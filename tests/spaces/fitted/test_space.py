@@ -149,6 +149,20 @@ def test_bits_that_rounding_would_decide_are_withheld(targets):
     assert np.isfinite(bb.KernelSpace(1.0, 0.01).output_law(task).accuracy_bits(0.9).bits)
 
 
+def test_noise_does_not_let_jitter_set_the_bits_for_an_r2():
+    x = np.random.default_rng(0).uniform(-2, 2, (160, 1))
+    y = np.sin(2 * x[:, 0]) + 0.15 * np.random.default_rng(1).normal(size=160)
+    law = bb.KernelSpace(1.0, 0.01).output_law(bb.Task(x[:120], y[:120], x[120:], y[120:]))
+    assert np.isnan(law.accuracy_bits(0.999).bits)
+
+
+def test_a_constant_output_has_no_r2():
+    x_train, y_train, x_test, y_test = noisy_wave(100, 0)
+    task = bb.Task(x_train, np.c_[y_train, np.full(100, 0.1)], x_test, np.c_[y_test, y_test])
+    with pytest.raises(DataError, match="one value"):
+        bb.KernelSpace(2.0, 0.01).output_law(task).accuracy_bits(0.5)
+
+
 def test_a_kernel_spaces_r2_weighs_each_output_by_its_deviation():
     task = waves(scale=np.array([1, 0.2]))
     law, rng = bb.KernelSpace(1.0, 0.01).output_law(task), np.random.default_rng(0)

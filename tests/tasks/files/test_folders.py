@@ -59,6 +59,28 @@ def test_splits_and_sizes(tmp_path):
         load_files(tmp_path)
 
 
+@pytest.mark.parametrize(
+    ("names", "are_splits"),
+    [
+        ("training_set,test_set", True),
+        ("seg_train,seg_test", True),
+        ("val,test", True),
+        ("train,car,test tube", False),
+        ("freight train,toy train", False),
+        ("blood test,urine test", False),
+    ],
+)
+def test_splits_are_told_from_classes(tmp_path, names, are_splits):
+    for name in names.split(","):
+        for number in range(5):
+            put(tmp_path / name / "cat" / f"{number}.png", png(GREY))
+    if are_splits:
+        with pytest.raises(DataError, match="splits, not classes"):
+            load_files(tmp_path)
+    else:
+        assert sorted(load_files(tmp_path).classes) == sorted(names.split(","))
+
+
 def test_a_huge_image_is_refused_before_it_is_decoded(read, monkeypatch):
     monkeypatch.setattr(limits, "total_memory", lambda: 10**9)
     with pytest.raises(ResourceError, match=r"the image .*1\.png would take"):

@@ -19,7 +19,7 @@ class OrderedOutputs:
 
     Attributes:
         mean, labels: Of the points that have any variance, in order.
-        fixed_errors: How many of the others are wrong. A tie is.
+        fixed_errors: How many of the others are wrong.
         factor: The Cholesky factor of the correlations, in float32 on the device.
         deviations: Its diagonal: a point's deviation, given the earlier points.
         varies: Where that is more than rounding.
@@ -31,8 +31,7 @@ class OrderedOutputs:
         self, mean: np.ndarray, covariance: np.ndarray, labels: np.ndarray, device: torch.device
     ) -> None:
         scales = np.sqrt(np.maximum(covariance.diagonal(), 0), dtype=np.float64)
-        reaching = (mean >= mean[np.arange(len(mean)), labels, None]).sum(axis=1)
-        self.fixed_errors = int((reaching > 1)[scales == 0].sum())
+        self.fixed_errors = int((~is_right(mean, labels))[scales == 0].sum())
         rows = np.flatnonzero(scales)
         relative = mean[rows] - mean[rows, labels[rows], None]
         self.mean = (relative / scales[rows, None]).clip(-_LARGEST_GAP, _LARGEST_GAP)
@@ -70,6 +69,11 @@ class OrderedOutputs:
         gradient = np.empty_like(self.mean)
         gradient[self.is_rival], gradient[~self.is_rival] = -slopes.T.ravel(), slopes.sum(axis=0)
         return gradient
+
+
+def is_right(outputs: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """For each row. A tie is an error."""
+    return (outputs >= outputs[np.arange(len(outputs)), labels, None]).sum(axis=1) == 1
 
 
 def single_precision(factor: torch.Tensor) -> torch.Tensor:

@@ -10,7 +10,7 @@ import torch
 from scipy.special import logsumexp
 
 from biasbound.laws.accuracy.guide import Guide
-from biasbound.laws.accuracy.ordered import OrderedOutputs
+from biasbound.laws.accuracy.ordered import OrderedOutputs, is_right
 from biasbound.laws.accuracy.particles import Filter
 from biasbound.laws.accuracy.saddle import likeliest_path
 from biasbound.laws.estimate import Estimate
@@ -118,7 +118,7 @@ class GaussianOutputs:
     @property
     def mean_accuracy(self) -> float:
         """The accuracy of the mean hypothesis."""
-        return float(np.mean(self.mean.argmax(axis=1) == self.labels))
+        return float(is_right(self.mean, self.labels).mean())
 
     def accuracy_bits(
         self,

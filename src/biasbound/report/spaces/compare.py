@@ -38,8 +38,8 @@ def compare(
         spaces: Each name's `FittedSpace` or `KernelSpace`, or a list of architectures. By default,
             "linear", "rbf" and "mlp", and "cnn" for images.
         accuracy: From 0 to 1; by default 1, no error. For regression an R^2, by default 0.9.
-        features: Each name's frozen model, or array with a row for each training point and then
-            each test point. They get a linear space, or else each of `spaces` but "cnn".
+        features: Each name's frozen model, or pair of arrays for the training and test points, or
+            those two joined. They get a linear space, or else each of `spaces` but "cnn".
         models: Each name's test accuracy. Its column has the bits that it brings over each space.
         splits: How many splits of the points give the spread; the first is the task's own. By
             default 1, or if `load_files` chose the test points, 5 (3 above 2,000 points).

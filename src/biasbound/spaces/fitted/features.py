@@ -1,16 +1,15 @@
 """A frozen model's outputs, as the inputs of a space."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
-from torch import nn
 
 from biasbound.spaces.kernel.gram import spans
 from biasbound.support.checks import finite_array
 from biasbound.support.errors import BiasboundError, DataError, ModelError
+from biasbound.support.frozen import frozen, owning_module
 from biasbound.support.progress import progress
 
 _BATCH = 64
@@ -24,9 +23,8 @@ def features_of(model: Callable[[Any], Any], x: np.ndarray) -> np.ndarray:
     """
     if hasattr(model, "features_of"):
         return model.features_of(x)
-    owner = getattr(model, "__self__", model)  # of a method, such as timm's forward_features
-    with _frozen(owner), progress("Features", len(x)) as advance:
-        convert, parts = _accepted_form(model, owner, x[:2]), []
+    with frozen(model), progress("Features", len(x)) as advance:
+        convert, parts = _accepted_form(model, x[:2]), []
         for rows in spans(len(x), _BATCH):
             output = model(convert(x[rows]))
             parts.append(checked_features(output, rows.stop - rows.start, "the model's output"))
@@ -47,21 +45,18 @@ def checked_features(values: Any, points: int, name: str) -> np.ndarray:
 
 
 def _check_repeatable(batch: np.ndarray, first_again: np.ndarray) -> None:
-    """A function can hide a module, which then cannot be put in evaluation mode."""
     batch = batch.astype(np.float64)
     length = np.linalg.norm(batch) / len(batch) ** 0.5
     if np.linalg.norm(batch[0] - first_again) > _ROUNDING * length:
         raise ModelError(
-            "the features of a point changed when it was asked for again, alone, as with BatchNorm "
-            "or dropout in training mode. Pass the module itself, or call its eval() first"
+            "the features of a point changed when it was asked for again, alone. They must be "
+            "neither random nor dependent on the other points of a batch"
         )
 
 
-def _accepted_form(
-    model: Callable[[Any], Any], owner: Any, sample: np.ndarray
-) -> Callable[[np.ndarray], Any]:
+def _accepted_form(model: Callable[[Any], Any], sample: np.ndarray) -> Callable[[np.ndarray], Any]:
     """The first that the model takes: a tensor as stored, one of the model's floats, an array."""
-    weights = owner.parameters() if isinstance(owner, nn.Module) else ()
+    weights = () if (owner := owning_module(model)) is None else owner.parameters()
     like = next((each for each in weights if each.is_floating_point()), torch.empty(0))
     forms: list[Callable[[np.ndarray], Any]] = [
         lambda batch: torch.from_numpy(batch.copy()).to(like.device),
@@ -81,18 +76,3 @@ def _accepted_form(
     raise ModelError(
         f"the feature model fails on a batch of shape {sample.shape}: {failures[1]}"
     ) from failures[1]
-
-
-@contextmanager
-def _frozen(model: Any) -> Iterator[None]:
-    modes = (
-        {each: each.training for each in model.modules()} if isinstance(model, nn.Module) else {}
-    )
-    try:
-        if modes:
-            model.eval()
-        with torch.no_grad():
-            yield
-    finally:
-        for module, training in modes.items():
-            module.training = training

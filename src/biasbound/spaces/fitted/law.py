@@ -47,7 +47,8 @@ class OutputLaw:
         self.free, self.details, self.n_test = free, dict(details), task.n_test
         self._device = device
         self._targets, self._constant = task.targets_test, task.targets_train.mean(axis=0)
-        self._deviations = task.targets_train.std(axis=0)
+        varies = np.ptp(task.targets_train, axis=0) > 0  # rounding gives a constant a deviation
+        self._deviations = task.targets_train.std(axis=0) * varies
         self.is_classification = task.classes is not None
         self._classes: GaussianOutputs | None = None
         if task.classes is not None:

@@ -43,7 +43,7 @@ def output_law(
             "were taken to agree there. Noise, or a fitted space, would let them differ."
         )
     law = task, mean, covariance, np.ones(task.outputs), task.outputs, details, memory, device
-    if settings["noise"] >= _JITTER:
+    if settings["noise"] >= _JITTER and task.classes is not None:
         return OutputLaw(*law)
     return _JitteredLaw(KernelSpace(**settings, memory=memory, device=device), *law)
 
@@ -66,8 +66,8 @@ class _JitteredLaw(OutputLaw):
         if exact.is_resolved and np.isclose(self.bits(loss), exact.bits, rtol=0.01, atol=0.1):
             return super().accuracy_bits(accuracy, seed, **effort)
         reason = (
-            "The kernel matrix is so nearly singular that rounding would decide these bits. Give "
-            "the space some noise or a smaller bandwidth, or use a fitted space."
+            "The hypotheses vary so little that rounding would decide these bits. Lower the "
+            "target, give the space some noise or a smaller bandwidth, or use a fitted space."
         )
         unknown: dict[str, Any] = {"solver_error": math.inf, "standard_error": math.nan}
         return Estimate(

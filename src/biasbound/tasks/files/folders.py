@@ -10,7 +10,7 @@ from biasbound.support.advice import option
 from biasbound.support.errors import DataError
 from biasbound.support.progress import progress
 from biasbound.tasks.class_folders import ClassFolders, list_class_folders
-from biasbound.tasks.files.columns import listed
+from biasbound.tasks.files.columns import listed, name_words
 from biasbound.tasks.files.labels import normal_label
 from biasbound.tasks.files.limits import check_memory
 from biasbound.tasks.files.pixels import AS_STORED, is_image, read_pixels, torchvision_changes
@@ -18,7 +18,7 @@ from biasbound.tasks.files.points import FOLDER_LABELS, Points, Reading
 from biasbound.tasks.image_folder import labelled_images, opened_image
 from biasbound.tasks.images import unit_scale
 
-_SPLIT_NAMES = {"train", "training", "test", "testing", "val", "valid", "validation"}
+_TRAINING, _HELD_OUT = {"train", "training"}, {"test", "testing", "val", "valid", "validation"}
 _GREY = "grey, and repeated in three channels"
 
 
@@ -65,14 +65,18 @@ def match_channels(train: Points, test: Points) -> None:
 
 
 def _refuse_splits(folder: Path, parts: list[str], reading: Reading) -> None:
-    if splits := [part for part in parts if part.lower() in {"train", "training"}]:
-        others = [part for part in parts if part.lower() in _SPLIT_NAMES and part not in splits]
-        if others:  # "train" alone may be a vehicle
-            raise DataError(
-                f"the subfolders of {folder} ({listed(parts)}) are splits, not classes. Give "
-                f"{folder / splits[0]} as the data"
-                + ("" if reading.as_stored else f", and one of the others as {option('test')}")
-            )
+    named = [part for part in parts if part.lower() in _TRAINING | _HELD_OUT]
+    words = {part: set(name_words(part)) for part in parts}
+    training = [part for part in parts if words[part] & _TRAINING]
+    if training and all(each & (_TRAINING | _HELD_OUT) for each in words.values()):
+        named = parts  # such as seg_train and seg_test; among other classes, "test tube" is one
+    training = [part for part in training if part in named]
+    if len(named) > max(len(training), 1):  # "train" alone may be a vehicle
+        raise DataError(
+            f"the subfolders of {folder} ({listed(parts)}) are splits, not classes. Give "
+            f"{folder / (training or named)[0]} as the data"
+            + ("" if reading.as_stored else f", and one of the others as {option('test')}")
+        )
 
 
 def _as_torchvision(
