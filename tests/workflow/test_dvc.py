@@ -49,6 +49,8 @@ def test_push_clone_pull_and_nothing_is_left_to_do(public, tmp_path):
     left_out = [
         "private/task/mine-0123456789abcdef/task.npz",
         "artifacts/networks/mnist-0123456789abcdef/.partial-0-10/network-000000.json",
+        "patients.csv",
+        "my images/cat/0.png",
         "datasets/mnist/.download.lock",
         "datasets/mnist/.incomplete-images.gz",
         "datasets/mnist/.partial-0123-images.gz",
@@ -119,6 +121,7 @@ def test_private_runs_stay_out_unless_asked_each_time(project, take_snapshot):
         take_snapshot()
     shutil.copytree(project / "data/private/zoo", project / "data/artifacts/zoo")
     (project / ".dvcignore").unlink()
+    put(project / "data/patients.csv")
     assert "Left out results/tiny/" in take_snapshot()
     public_files = tracked(project)
     assert all(name.startswith("artifacts/") for name in public_files)
@@ -136,6 +139,14 @@ def test_a_gitignore_that_hides_the_results_from_dvc_is_pointed_out(public, take
     assert "Warning" not in take_snapshot()
     public.replace(".gitignore", "/results/?*", "/results/*")
     assert "`dvc push` will skip results/tiny.dvc" in take_snapshot()
+
+
+def test_own_files_among_the_datasets_are_not_shared(public, own_table, take_snapshot):
+    (public / "data/datasets").mkdir(exist_ok=True)
+    (public / "my data.csv").rename(public / "data/datasets/mine.csv")
+    own_table["files"]["train"] = "data/datasets/mine.csv"
+    with pytest.raises(ArtifactError, match=r"your own files:\s+\S*data/datasets/mine.csv"):
+        take_snapshot()
 
 
 def test_a_damaged_artifact_is_not_snapshotted(public, take_snapshot):

@@ -88,6 +88,8 @@ def test_a_topic_that_was_switched_off_is_superseded_after_the_next_run(project)
     before = project.receipts()
     project.settings = {"rare": {"enabled": False}}
     project.snakemake()
+    (own := project / "results/tiny/rare/mine.png").touch()
     project.snakemake("superseded", *REMOVE)
+    assert list(own.parent.iterdir()) == [own]
     removed = {folder.parts[2] for folder in before.keys() - project.receipts().keys()}
     assert removed == {"rare", "rare_brute_force", "rare_splitting", "rare_comparison"}

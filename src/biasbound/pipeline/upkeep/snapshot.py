@@ -26,6 +26,8 @@ _NEVER_TRACKED = (
     ".incomplete-*",  # a download that will resume
     f"/{BORROWED.as_posix()}/",
 )
+# A user's own files may lie in data/ too. These lines come first, since a later one prevails.
+_ONLY_OURS = (f"/{DATA}/*", *(f"!/{area.as_posix()}/" for area in (DATASETS, ARTIFACTS, PRIVATE)))
 _PRIVATE_PATTERN = f"/{PRIVATE.as_posix()}/"
 _MOST_LISTED = 5
 
@@ -40,6 +42,7 @@ def snapshot(plan: Plan, with_private: bool, drop_missing: bool) -> Iterator[str
         )
     _refuse_links([*areas, plan.results])
     _refuse_damage(areas)
+    _refuse_source_files(plan, areas)
     try:
         with _open_repository() as repo:
             absent = [p for p in sorted(RESULTS.glob("*.dvc")) if _listed_files(repo, p) is None]
@@ -71,6 +74,8 @@ def snapshot(plan: Plan, with_private: bool, drop_missing: bool) -> Iterator[str
         yield f"Left out {plan.results}/: {omission}."
     if PRIVATE.exists() and not with_private:
         yield f"Left out {PRIVATE}/; --config with_private=true includes it."
+    if others := sorted(set(DATA.iterdir()) - {DATASETS, ARTIFACTS, PRIVATE, BORROWED}):
+        yield f"Left out what the workflow did not make:{_listing(others)}"
     yield f"Now run `dvc push`, and commit the .dvc files and {_IGNORE_FILE}."
 
 
@@ -101,6 +106,16 @@ def _refuse_damage(areas: list[Path]) -> None:
         raise ArtifactError(
             f"these artifacts are damaged or incomplete:{_listing(damaged)}\n"
             "Run `dvc pull` or snakemake to restore them, or delete them."
+        )
+
+
+def _refuse_source_files(plan: Plan, areas: list[Path]) -> None:
+    sources = {file for job in plan.jobs for file in job.files}
+    tracked = [area.resolve() for area in areas]
+    if inside := sorted(at for at in sources if any(map(at.resolve().is_relative_to, tracked))):
+        raise ArtifactError(
+            f"the snapshot would share your own files:{_listing(inside)}\n"
+            f"Move them out of {' and '.join(f'{area}/' for area in areas)}."
         )
 
 
@@ -142,6 +157,8 @@ def _set_ignored(with_private: bool) -> None:
     old = _IGNORE_FILE.read_text("utf-8").splitlines() if _IGNORE_FILE.exists() else []
     needed = [*_NEVER_TRACKED, *[_PRIVATE_PATTERN] * (not with_private)]
     lines = [line for line in old if line != _PRIVATE_PATTERN or not with_private]
+    if not set(_ONLY_OURS) <= set(lines):
+        lines = [*_ONLY_OURS, *(line for line in lines if line not in _ONLY_OURS)]
     lines += [pattern for pattern in needed if pattern not in lines]
     if lines != old:
         write_text(_IGNORE_FILE, "\n".join(lines) + "\n")

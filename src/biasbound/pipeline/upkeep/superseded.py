@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from biasbound.pipeline.layout import AREAS, RESULTS
-from biasbound.pipeline.plan import KEY_LENGTH, Plan
-from biasbound.pipeline.receipts import RECEIPT
+from biasbound.pipeline.plan import KEY_LENGTH, STAMP, Plan
+from biasbound.pipeline.receipts import RECEIPT, read_receipt
 from biasbound.support.atomic import PARTIAL_PREFIX
 from biasbound.support.errors import ArtifactError
 from biasbound.support.records import NewerFormatError, read_record, write_record
@@ -52,14 +52,27 @@ def superseded(plan: Plan, remove: bool) -> Iterator[str]:
     for folder in unused:
         yield f"{_megabytes(folder):10.1f} MB  {folder}"
         if remove:
-            (folder / RECEIPT).unlink(missing_ok=True)
-            shutil.rmtree(folder)
+            _remove(folder)
     if not unused:
         yield "Nothing is superseded."
     elif remove:
         yield f"Removed {total}."
     else:
         yield f"Superseded: {total}. To remove them, add --config remove=true."
+
+
+def _remove(folder: Path) -> None:
+    """Of a report, only its own files, since a user's rule may have put others beside them."""
+    receipt = read_receipt(folder)
+    (folder / RECEIPT).unlink(missing_ok=True)
+    if not folder.is_relative_to(RESULTS) or folder.name.startswith(PARTIAL_PREFIX):
+        shutil.rmtree(folder)
+        return
+    for name in [*(receipt.files if receipt else ()), STAMP]:
+        if Path(name).name == name:
+            (folder / name).unlink(missing_ok=True)
+    if not any(folder.iterdir()):
+        folder.rmdir()
 
 
 def _made_by_workflow(plan: Plan) -> list[Path]:
