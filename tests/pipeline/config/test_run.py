@@ -63,8 +63,17 @@ def test_the_union_bound_covers_the_full_run_and_the_tuning_of_its_priors():
     assert 10 ** parse_config(FULL).bounds.choices_exponent >= PRIOR_CHOICES
 
 
-def test_bounds_on_inputs_scaled_by_the_whole_training_set_are_refused():
-    own = {"files": {"train": "own.csv", "label": "y", "standardise": True}, "target": 0.01}
+def test_a_backbone_is_not_certified_on_its_own_training_images():
+    drawn = {"pretrained": True, "rows": [{"name": "a", "task": "imagenet", "kind": "backbone"}]}
+    folders = {"train_folder": "train", "test_folder": "val"}
+    tasks = {"imagenet": {"enabled": True, "target": 0.01, "options": folders}}
+    with pytest.raises(SettingError, match="it was trained on"):
+        parse_config(merged(FULL, {"drawn": drawn, "tasks": tasks}))
+
+
+@pytest.mark.parametrize("step", [{"standardise": True}, {"missing": "mean"}, {"categorical": "a"}])
+def test_bounds_on_inputs_prepared_from_the_whole_training_set_are_refused(step):
+    own = {"files": {"train": "own.csv", "label": "y", **step}, "target": 0.01}
     with pytest.raises(SettingError, match="a prior would depend on the sample"):
         parse_config({"tasks": {"mnist": own}})
 

@@ -121,10 +121,16 @@ class Config(Section):
         certified = {"bounds.task": bounds.task}
         certified |= {f"the task of drawn's row {row.name}": row.task for row in self.drawn_rows}
         for key, task in certified.items():
-            if (files := self.tasks[task].files) and files.standardise:
+            if (files := self.tasks[task].files) and (remedy := files.sample_dependence):
                 raise ValueError(
-                    f"{key} is {task!r}, whose standardising uses every training point, "
-                    "so that a prior would depend on the sample: set its standardise to false"
+                    f"{key} is {task!r}, whose inputs are prepared from every training point, "
+                    f"so that a prior would depend on the sample: {remedy}"
+                )
+        for row in self.drawn_rows:
+            if row.kind == "backbone" and self.tasks[row.task].loader == "imagenet":
+                raise ValueError(
+                    f"drawn's row {row.name} would certify a backbone on ImageNet, whose images "
+                    "it was trained on: choose another kind or task"
                 )
         drawn = len(self.drawn_rows) + 2 * len(self.drawn_widths) * len(bounds.sizes)
         sparse = SparsitySweep(self.sparsity, bounds).claims if self.runs_sparsity else 0

@@ -47,6 +47,19 @@ class OwnFiles(Section):
     background: Literal["white", "grey", "black"] | None = None
     torchvision: bool | None = None
 
+    @property
+    def sample_dependence(self) -> str | None:
+        """How to stop one training point from changing the others' inputs, if it can."""
+        if self.standardise:
+            return "set its standardise to false"
+        if self.missing in ("mean", "median"):
+            return "set its missing to drop"
+        return (
+            "in place of categorical, put columns of 0 and 1 in the file"
+            if self.categorical
+            else None
+        )
+
 
 class DescentSchedule(Section):
     alpha_rate: Positive
