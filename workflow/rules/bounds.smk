@@ -105,9 +105,16 @@ if cfg.runs(cfg.bounds):
                 "title": cfg.title(cfg.bounds.task),
                 "shown": SWEEP.names_shown(),
                 "published": store.published["bounds"] if cfg.bounds.task == "mnist" else {},
-                "departures": cfg.bounds.departures(
-                    "bounds", "sizes", "prior_points", *BOUND_RECIPES, *BITING_CAPS
-                ),
+                "departures": [
+                    *cfg.bounds.departures(
+                        "bounds", "sizes", "prior_points", *BOUND_RECIPES, *BITING_CAPS
+                    ),
+                    *(
+                        cfg.drawn.curves.departures("drawn.curves", "steps", "draws")
+                        if DRAWN_CURVES
+                        else []
+                    ),
+                ],
                 **cfg.bounds.pick("delta", "choices_exponent", "oracles"),
             },
         shell:

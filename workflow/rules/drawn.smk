@@ -86,6 +86,8 @@ if DRAWN_ROWS:
                         "title": cfg.title(row.task),
                         "mirror": row.mirror,
                         "knows_classes": bool(row.like_classes),
+                        "backbone": row.backbone if row.kind == "backbone" else None,
+                        **row.pick("steps", "draws"),
                         "published": published_beside(row),
                     }
                     for row in DRAWN_ROWS.values()

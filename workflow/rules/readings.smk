@@ -94,6 +94,7 @@ if RESAMPLED_IN_TABLE1:
         """The authors' estimator under resampling, on other inputs, and on fewer test points."""
         input:
             task=record_of("task", each=IN_TABLE1),
+            kernel=record_of("kernel_bits", each=IN_TABLE1),
             network=record_of("network_bits", each=IN_TABLE1),
             network_fits=record_of("network_resamples", each=RESAMPLED_IN_TABLE1),
             standardised=record_of("network_bits", each=STANDARDISED),

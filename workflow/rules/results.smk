@@ -31,6 +31,7 @@ rule tidy_losses:
 rule tidy_bits:
     """Every result in bits, a row each."""
     input:
+        task=record_of("task", each=TASKS),
         kernel=record_of("kernel_bits", each=IN_TABLE1),
         descent=record_of("descent_bits", each=WITH_DESCENT),
         network=record_of("network_bits", each=TASKS),

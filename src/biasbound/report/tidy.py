@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from biasbound.laws.estimate import Estimate
+from biasbound.report.bits.cells import cautioned
 from biasbound.report.records.bits import (
     DescentBits,
     DivergedDescent,
@@ -20,6 +21,7 @@ from biasbound.report.records.drawn import DrawnModel, DrawnModels
 from biasbound.report.records.losses import DropoutLosses, ModelRuns, Networks
 from biasbound.report.records.space import SpaceLaw
 from biasbound.report.records.sparsity import CurvePoint
+from biasbound.report.records.task import TaskRecord
 from biasbound.report.sheet import Sheet
 
 _Values = dict[str, Any]  # of one row, by column
@@ -122,14 +124,16 @@ def _loss_rows(sheet: Sheet, seed: int) -> Iterator[_Values]:
 
 
 def _bits_rows(sheet: Sheet) -> Iterator[_Values]:
-    kernels = sheet.records("kernel", KernelBits)
+    kernels, tasks = sheet.records("kernel", KernelBits), sheet.records("task", TaskRecord)
     for task, kernel in kernels.items():
-        yield _bits_row(task, "kernel", "kernel", kernel.estimate, test_points=kernel.n_test)
+        estimate = cautioned(kernel.estimate, tasks[task], kernel.mean, kernel.n_test)
+        yield _bits_row(task, "kernel", "kernel", estimate, test_points=kernel.n_test)
     for task, descent in sheet.records("descent", DescentBits).items():
         estimate = _descent_estimate(descent, kernels[task].target if task in kernels else math.nan)
         yield _bits_row(task, "descent", "descent", estimate, test_points=descent.n_test)
     for task, network in sheet.records("network", NetworkBits).items():
-        fit = network.fit  # the first release did not store the method
+        fit = cautioned(network.fit, tasks[task], network.median, tasks[task].n_test)
+        # A record of release 0.1.0 does not name its method.
         yield _bits_row(
             task, "network", "network", fit if fit.scale else replace(fit, method="count")
         )

@@ -141,6 +141,18 @@ def test_bits_that_rounding_decides_are_not_printed(run):
     row = next(csv.DictReader((drawn / "table1.csv").read_text().splitlines()))
     assert row["Kernel, exact (step 6)"] == "unresolved"
     assert row["Kernel, exact, per test point"] == ""
+    row = next(csv.DictReader((drawn / "kernel_bridge.csv").read_text().splitlines()))
+    assert row["6. Exact solver"] == "unresolved"
+
+
+def test_the_tables_warn_of_bits_that_say_little_as_the_library_does(run, task):
+    (warning, *_) = (
+        line
+        for line in bb.KernelSpace(5.0, device="cpu").loss_law(task).estimate(0.001).warnings
+        if "worse than a constant" in line
+    )
+    assert warning in (run.folder(run.job("draw_table1")) / "kernel_details.md").read_text()
+    assert warning in (run.folder(run.job("tidy_bits")) / "bits.csv").read_text()
 
 
 def test_each_listed_space_has_its_column(run, task):

@@ -73,7 +73,7 @@ def test_the_tables_bound_can_be_rechecked_from_the_stored_files(run, task, monk
     exact = stats.binomtest(held.errors, 40, alternative="less").proportion_ci(0.95).high
     assert float(edges["Hold-out: bound"]) == pytest.approx(exact)
     assert [row["Published bound"] for row in (edges, cnn, backbone)] == ["0.116", "0.2165", ""]
-    assert backbone["Prior knows"] == "ImageNet; the classes' names"
+    assert backbone["Prior knows"] == "what resnet18.a1_in1k learned; the classes' names"
 
 
 def test_a_curves_prior_sees_none_of_its_sample(run, monkeypatch):
@@ -104,7 +104,7 @@ def test_a_curves_prior_sees_none_of_its_sample(run, monkeypatch):
     [
         ({"task": "absent"}, "drawn.rows.0.task: 'absent' is not in tasks"),
         ({"mirror": True}, "mirror belongs to the kind edges"),
-        ({"task": "own"}, "row a is 'own', whose standardising"),
+        ({"task": "own"}, "row a is 'own', whose inputs are prepared"),
     ],
 )
 def test_a_bad_row_is_named(row, message):

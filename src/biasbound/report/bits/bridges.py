@@ -30,14 +30,15 @@ def kernel_bridge(run: Run, published: dict[str, PublishedBits]) -> Table:
             whole(descent.n_test),
             exactly(published.get(name, PublishedBits()).kernel),
         ]
+        exact = run.exact_cell(name, descent.exact_bits)
         if isinstance(descent, DivergedDescent):
-            rows.append([*start, *["diverged"] * 5, cells.bits(descent.exact_bits)])
+            rows.append([*start, *["diverged"] * 5, exact])
             notes += cells.titled(titles[name], [descent.failure])
             continue
         steps = _steps(descent.bridge, run.descent_fits.get(name), descent.target)
         if descent.estimate:
             steps[-1] = cells.estimate_cell(descent.estimate)
-        rows.append([*start, *steps, cells.bits(descent.own_bits), cells.bits(descent.exact_bits)])
+        rows.append([*start, *steps, cells.bits(descent.own_bits), exact])
         notes += cells.titled(titles[name], _descent_remarks(descent))
     rows += [
         [titles[name], None, exactly(quoted.kernel), *[run.why_absent(name)] * 6]

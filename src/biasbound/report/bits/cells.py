@@ -5,7 +5,9 @@ from collections.abc import Iterable
 
 from biasbound.laws.estimate import Estimate
 from biasbound.laws.resampling import MOST_LOSSES, spread_at
+from biasbound.laws.yardstick import Yardstick
 from biasbound.report.records.readings import Resampled
+from biasbound.report.records.task import TaskRecord
 from biasbound.report.table import Cell, worded
 
 EXTRAPOLATED = "†"
@@ -62,6 +64,13 @@ def estimate_cell(estimate: Estimate, mark: str = "") -> Cell:
         text += f"; counted {bits_text(counted)}"
     extra = {"low": low, "high": high, "extrapolated": estimate.extrapolated}
     return Cell(text, value, {**extra, "counted bits": counted})
+
+
+def cautioned(
+    estimate: Estimate, task: TaskRecord, typical_loss: float | None, n_test: int
+) -> Estimate:
+    """With the library's warnings on bits that say little, which no stored law holds."""
+    return Yardstick(task.constant_loss, typical_loss or 0, n_test, task.outputs).applied(estimate)
 
 
 def titled(title: str, sentences: Iterable[str | None]) -> list[str]:

@@ -25,7 +25,8 @@ def kernel_details(run: Run) -> Table:
                 number(kernel.error_bits, 2),
             ]
         )
-        notes += cells.titled(titles[name], [*solver.warnings, kernel.infinite_reason])
+        estimate = cells.cautioned(kernel.estimate, run.tasks[name], kernel.mean, kernel.n_test)
+        notes += cells.titled(titles[name], [*estimate.warnings, kernel.infinite_reason])
     columns = ("Task", "Train points", "Test points", "Kernel", "Bandwidth", "Solver", "Jitter")
     return Table(
         "The exact law of the kernel space.",
@@ -55,7 +56,9 @@ def network_details(run: Run) -> Table:
                 Cell(span, extra={"least": least, "most": most}),
             ]
         )
-        notes += cells.titled(titles[name], fit.warnings)
+        task = run.tasks[name]
+        estimate = cells.cautioned(fit, task, network.median, task.n_test)
+        notes += cells.titled(titles[name], estimate.warnings)
     counts = ("Task", "Networks", "Diverged", "Collapsed")
     losses = ("Least loss", "Median loss", "Loss of a constant")
     return Table(

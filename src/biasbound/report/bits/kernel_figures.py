@@ -67,7 +67,8 @@ def _curves(run: Run) -> None:
             for value, error in zip(curve.bits, curve.error_bits, strict=True)
         ]
         by_target.plot(curve.targets, bits, **style)
-        bits = [value / kernel.by_size.n_test for value in kernel.by_size.bits]
+        points = kernel.by_size.n_test if run.is_resolved(task) else math.nan
+        bits = [value / points for value in kernel.by_size.bits]
         by_size.plot(kernel.by_size.sizes, bits, marker=MARKERS[index % len(MARKERS)], **style)
     by_target.set(xscale="log", xlabel="Target test MSE", ylabel="Bits per test point")
     by_size.set(xscale="log", xlabel="Training points", ylabel="Bits per test point")

@@ -87,7 +87,7 @@ def _kernels(run: Run, settings: _Settings) -> Table:
                 _share_near(resampled, descent.target, published),
             ]
         start: Row = [run.titles[task], reading, whole(descent.n_test), exactly(published)]
-        return [*start, *ours, cells.bits(descent.exact_bits)]
+        return [*start, *ours, run.exact_cell(task, descent.exact_bits)]
 
     others: dict[str, DescentBits] = run.sheet.records("alphabet", DescentBits)
     rows = []
@@ -142,7 +142,7 @@ def _test_points(
                     *(run.titles[task], whole(point.n_test), exactly(level)),
                     cells.authors_cell(spread.median, point.resampled, curve.target),
                     number(widths[len(widths) // 2] / point.deviation if point.deviation else None),
-                    cells.bits(point.exact_bits),
+                    run.exact_cell(task, point.exact_bits),
                 ]
             )
         sizes, medians = [point.n_test for point, _ in spreads], [s.median for _, s in spreads]
@@ -171,8 +171,9 @@ def _draw_test_points(
 ) -> None:
     figure, axes = panels(len(curves))
     for panel, (task, curve) in zip(axes, curves.items(), strict=True):
-        exact = [(point.n_test, point.exact_bits) for point in curve.points]
-        panel.plot(*zip(*exact, strict=True), "s--", color=COLOURS[1], label="Exact (bits)")
+        if run.is_resolved(task):
+            exact = [(point.n_test, point.exact_bits) for point in curve.points]
+            panel.plot(*zip(*exact, strict=True), "s--", color=COLOURS[1], label="Exact (bits)")
         spreads = _spreads(curve)
         sizes = [point.n_test for point, _ in spreads]
         low, median, high = (

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from biasbound.report.bits.cells import RESAMPLING_NOTE, titled
+from biasbound.report.bits.cells import RESAMPLING_NOTE, bits, titled
 from biasbound.report.records.bits import (
     DescentBits,
     DropoutBits,
@@ -14,7 +14,7 @@ from biasbound.report.records.bits import (
 from biasbound.report.records.readings import Resampled
 from biasbound.report.records.task import TaskRecord
 from biasbound.report.sheet import Sheet
-from biasbound.report.table import NOT_RUN, departure_notes
+from biasbound.report.table import NOT_RUN, Cell, departure_notes
 
 
 @dataclass(frozen=True)
@@ -70,6 +70,14 @@ class Run:
     @cached_property
     def models(self) -> dict[str, ModelBits]:
         return self.sheet.records("models", ModelBits)
+
+    def is_resolved(self, task: str) -> bool:
+        """The exact solver's verdict on all points, which stands for that on fewer too."""
+        return task not in self.kernels or self.kernels[task].estimate.is_resolved
+
+    def exact_cell(self, task: str, value: float) -> Cell:
+        """The kernel space's exact bits on some of the task's points."""
+        return bits(value) if self.is_resolved(task) else Cell("unresolved")
 
     def departure_notes(self, *sections: str) -> list[str]:
         return departure_notes([line for at in sections for line in self._settings.departures[at]])

@@ -155,9 +155,10 @@ def _kernel_remarks(row: _Row) -> list[str | None]:
             f"{kernel.n_test:,} test points."
         )
     if descent and descent.n_test < kernel.n_test:
+        exact = f", where the exact value is {cells.bits_text(descent.exact_bits)} bits"
         remarks.append(
-            f"{_CAPPED} The paper's route used the first {descent.n_test:,} test points, where "
-            f"the exact value is {cells.bits_text(descent.exact_bits)} bits."
+            f"{_CAPPED} The paper's route used the first {descent.n_test:,} test points"
+            f"{exact * kernel.estimate.is_resolved}."
         )
     if solver.jitter:
         remarks.append(f"The kernel matrix is singular and took a jitter of {solver.jitter:g}.")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from biasbound.report.bounds.tables import VACUOUS, error_cell
 from biasbound.report.records.drawn import DrawnModel, DrawnModels
 from biasbound.report.sheet import Sheet
-from biasbound.report.table import Row, Table, exactly, number, rounded_up, whole
+from biasbound.report.table import Row, Table, departure_notes, exactly, number, rounded_up, whole
 
 _TERMS = ("Sample", "Test error", "Error on the sample", "ln Q/P", "ln N", "Bound")
 _HELD_OUT = ("Hold-out: test error", "Hold-out: bound")
@@ -16,7 +16,7 @@ _MODELS = {
     "cnn": "CNN, all layers trained",
     "mlp": "MLP, all layers trained",
 }
-_KNOWS = {"edges": "edges and lines", "backbone": "ImageNet", "cnn": "locality", "mlp": "nothing"}
+_KNOWS = {"edges": "edges and lines", "cnn": "locality", "mlp": "nothing"}
 _FORMULA = (
     "The bound is klinv(e, c) for the error e on the sample, where c = (ln Q/P + ln(2 N sqrt(m) / "
     "delta)) / m. Bounds are rounded up."
@@ -35,6 +35,9 @@ class ShownRow:
     title: str  # of the task
     mirror: bool
     knows_classes: bool
+    backbone: str | None
+    steps: int
+    draws: int
     published: Published | None
 
 
@@ -50,15 +53,17 @@ def draw(sheet: Sheet) -> None:
     rows: list[Row] = []
     for shown in (row for row in settings.rows if row.name in records):
         kind, (model,) = records[shown.name].architecture, records[shown.name].models
-        knows = [_KNOWS[kind], *["mirror symmetry"] * shown.mirror]
+        knows = [f"what {shown.backbone} learned" if shown.backbone else _KNOWS[kind]]
+        knows += ["mirror symmetry"] * shown.mirror
         knows += ["the classes' names"] * shown.knows_classes
         quoted = shown.published
         described: Row = [shown.name, shown.title, _MODELS[kind], "; ".join(knows)]
         published: Row = [exactly(quoted.bound), quoted.source] if quoted else [None, None]
-        rows.append([*described, whole(model.trained_parameters), *_cells(model), *published])
+        effort = map(whole, (model.trained_parameters, shown.steps, shown.draws))
+        rows.append([*described, *effort, *_cells(model), *published])
     notes = [
         "Each model is one deterministic classifier, trained on the sample that certifies it. No "
-        "prior saw any point of its task.",
+        "prior was trained on its task.",
         *_notes(records.values(), settings.choices_exponent),
         "Hold-out: the same prior, trained in the ordinary way on 90% of the sample, and the exact "
         "binomial bound from the other 10%. Each holds on its own, with no choices counted.",
@@ -66,13 +71,28 @@ def draw(sheet: Sheet) -> None:
         "on the test sets of MNIST, Fashion-MNIST and CIFAR-10. No bound uses a test set, but "
         "those test errors may be slightly low.",
     ]
+    if any(shown.backbone for shown in settings.rows):
+        notes.append(
+            "A backbone's bound holds only if its own training images hold no point of the sample. "
+            "That was not checked."
+        )
     if any(shown.published for shown in settings.rows):
         notes.append(
             "Published bounds are quoted, and are for other architectures. Fixed filters know more "
             "of images than the random CNNs of Lotfi et al. do, and their prior from ImageNet does "
             "not know the classes' names. Those of Perez-Ortiz et al. are for a random classifier."
         )
-    columns = ("Name", "Task", "Model", "Prior knows", "Trained weights", *_TERMS, *_HELD_OUT)
+    columns = (
+        "Name",
+        "Task",
+        "Model",
+        "Prior knows",
+        "Trained weights",
+        "Steps",
+        "Draws",
+        *_TERMS,
+        *_HELD_OUT,
+    )
     caption = "Certified test error of models that were trained against their bound."
     table = Table(
         caption,
@@ -85,7 +105,9 @@ def draw(sheet: Sheet) -> None:
     sheet.table("drawn_certificates", table)
 
 
-def curves_table(title: str, curves: Iterable[DrawnModels], choices_exponent: int) -> Table:
+def curves_table(
+    title: str, curves: Iterable[DrawnModels], choices_exponent: int, departures: list[str]
+) -> Table:
     curves = list(curves)
     keys = ("Hidden widths", "Prior's points")
     rows: list[Row] = [
@@ -98,6 +120,7 @@ def curves_table(title: str, curves: Iterable[DrawnModels], choices_exponent: in
         *_notes(curves, choices_exponent),
         "Hold-out: of the trained prior itself, on the same sample, with no choices counted. "
         "The method was developed on MNIST's training set, which N does not count.",
+        *departure_notes(departures),
     ]
     caption = f"The bound curves on {title} of drawn networks, with every layer trained."
     columns = (*keys, *_TERMS, *_HELD_OUT)

@@ -138,7 +138,7 @@ def draw_learning(sheet: Sheet, networks: list[Network], every_oracle: list[str]
     axes[1].sharey(axes[0])
     tuned = sorted(tuned, key=lambda network: sum(network.reach or ()))
     lines = grouped(tuned, moved_layers)
-    titles = ["Sparse oracle", "Tightest oracle for each network"]
+    titles = ["Sparse oracle", "Tightest oracle that was run"]
     for ax, title, oracles in zip(axes, titles, (["sparse"], every_oracle), strict=True):
         for index, (_, line) in enumerate(sorted(lines.items())):
             errors = [network.test_error for network in (prior, *line)]

@@ -33,7 +33,8 @@ def draw(sheet: Sheet) -> None:
         sheet.table("data_free", data_free_table(run, list(data_free.networks.values())))
     sheet.table("mean_ratios", ratio_table(networks["curves"]))
     if drawn := list(sheet.records("drawn", DrawnModels).values()):
-        table = curves_table(run.settings.title, drawn, run.settings.choices_exponent)
+        settings = run.settings
+        table = curves_table(settings.title, drawn, settings.choices_exponent, settings.departures)
         sheet.table("drawn_curves", table)
     draw_curves(sheet, networks["curves"], drawn)
     draw_dimension_ratios(sheet, networks["curves"])

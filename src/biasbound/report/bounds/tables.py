@@ -131,7 +131,8 @@ def _notes(settings: Settings, networks: list[Network]) -> list[str]:
         "input length. Our recipe deletes the units that are dead on the prior's points; dead "
         "units are those kept that no point of the sample turns on.",
         "The hold-out bound is for the prior itself, on the same sample and with the same union "
-        "bound. An oracle's cell is empty where it has no proof for the layers that moved.",
+        "bound. An oracle's cell is empty where it was not run, or has no proof for the layers "
+        "that moved.",
     ]
     if any(network.theorem13 for network in networks):
         notes.append(
