@@ -15,7 +15,7 @@ refactors:
     digest: b593fde79ff9bef35ee8f962cff60f7708ec17d8f2d087814884df181c196f6c
     counts_as: 18982474c8b3f4dd4342a2be2deecc5193dfabc287fc156531820de5ffcc191b
   - code: biasbound.pipeline.stages.networks:run
-    digest: 7888ed18c607b75c5d1f0f60cecadfb27aabb5c23bda5948d3cc574cec9ff3af
+    digest: 01d73bdfd67570f31a8c96189271f125ade77b01c59d227ef0a2d998fc98b760
     counts_as: 95e640036675d4348e9233d8e28288c38cc6419754843e057e61b244b0222091
   - code: biasbound.pipeline.stages.dropout:run
     digest: c8c3a106906d357eded74ebe2dd10a1a1de2878680e1755317c801fb7d00a524
@@ -111,3 +111,12 @@ refactors:
       PerInputOracle, GradientOracle
     digest: a508390e14a376c05594a2999ed8c246929c16ef61e74c5343280cd87e14736d
     counts_as: 9e1fd0f8dda7228cf7c8d7a659117ee588b69c65a95860f1d276ef6ad1a7ab1f
+- reason: Checks on users' own feature models and arrays, which no stage takes.
+  since: 8d8fe304c401
+  entries:
+  - code: biasbound.pipeline.stages.architectures.bits:run
+    digest: 5c1e13af432d170a1c0daf009aaf8c8e2c1f8d9ee7396c9b1f6e29dc73f46c92
+    counts_as: d38d288ec2c67bfe4251d3aefe93ae80b0b3938a536f9216b7d02fa7c26d7858
+  - code: biasbound.pipeline.stages.architectures.usefulness:run
+    digest: 12d34f58fd8c7bbee8d0d6b41ba427c9e85e1f48512d33e8073d5f9f9437a980
+    counts_as: 29b3610c532abf1ed02739215ad075b446d28ccf3d86885b7ba194a19af10e50
