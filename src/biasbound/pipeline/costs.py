@@ -39,7 +39,7 @@ _ZOO_OPERATIONS = {
 }
 _RARE_MINUTES_A_POINT = 1e-8  # of one epoch, at the default width
 _CONVOLVED_FEATURES = 4608  # of a fitted CNN
-_CONVOLUTION_OPERATIONS = 1.6e8  # to train its finite counterpart on one image
+_CONVOLUTION_OPERATIONS = 5e7  # to train its finite counterpart on one image
 _BACKBONE_OPERATIONS_A_PIXEL = 7e4  # of ResNet-18
 _BACKBONE_PIXELS = 224
 _DRAWN_MINUTES_A_STEP = {"edges": 6e-4, "backbone": 6e-4, "mlp": 1e-3, "cnn": 4e-3}

@@ -117,6 +117,3 @@ refactors:
   - code: biasbound.pipeline.stages.architectures.bits:run
     digest: 5c1e13af432d170a1c0daf009aaf8c8e2c1f8d9ee7396c9b1f6e29dc73f46c92
     counts_as: d38d288ec2c67bfe4251d3aefe93ae80b0b3938a536f9216b7d02fa7c26d7858
-  - code: biasbound.pipeline.stages.architectures.usefulness:run
-    digest: 12d34f58fd8c7bbee8d0d6b41ba427c9e85e1f48512d33e8073d5f9f9437a980
-    counts_as: 29b3610c532abf1ed02739215ad075b446d28ccf3d86885b7ba194a19af10e50

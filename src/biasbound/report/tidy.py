@@ -135,7 +135,7 @@ def _bits_rows(sheet: Sheet) -> Iterator[_Values]:
         fit = cautioned(network.fit, tasks[task], network.median, tasks[task].n_test)
         # A record of release 0.1.0 does not name its method.
         yield _bits_row(
-            task, "network", "network", fit if fit.scale else replace(fit, method="count")
+            task, "network", "network", fit if network.fit.scale else replace(fit, method="count")
         )
     for task, network in sheet.records("standardised", NetworkBits).items():
         yield _bits_row(task, _STANDARDISED, "network", network.fit)

@@ -113,16 +113,16 @@ def test_logme_is_the_evidence_of_bayesian_ridge():
 
 
 def test_the_trained_cnn_has_the_layers_of_the_space():
-    images = np.random.default_rng(0).random((2, 3, 32, 32))
+    images = np.random.default_rng(0).random((6, 3, 32, 32))
     convolution, network = (
         RandomConvolution((3, 32, 32), 4, 0),
         counterpart(2, 8, 4)((3, 32, 32), 10),
     )
-    network[0].load_state_dict({"weight": convolution.weights, "bias": torch.zeros(4)})
-    features = torch.empty(2, convolution.features)
+    network[0][0].load_state_dict({"weight": convolution.weights, "bias": torch.zeros(4)})
+    features = torch.empty(6, convolution.features)
     convolution(images, 1.0, features)
-    torch.testing.assert_close(network[:4](torch.tensor(images).float()), features)
-    assert sum(isinstance(layer, torch.nn.ReLU) for layer in network[4:]) == 2
+    torch.testing.assert_close(network[:2](torch.tensor(images).float()), features)
+    assert sum(isinstance(layer, torch.nn.ReLU) for layer in network[2:]) == 2
 
 
 def test_the_runs_seed_draws_a_cnns_filters():
