@@ -59,6 +59,7 @@ class DrawnRow(Training):
 
 class DrawnCurves(Training):
     widths: tuple[Count, ...] = ()
+    steps: Count = 1000
 
 
 class DrawnConfig(Section):
