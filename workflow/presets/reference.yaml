@@ -4,7 +4,7 @@ tasks:
   svhn: {enabled: false, note: "Its training split was not available for this run."}
 descent: {test_points: null}
 zoo: {runs: 3, models: {cnn: {epochs: null}}}
-architectures: {pretrained: true, usefulness: {epochs: 30, runs: 3}}
+architectures: {enabled: false, pretrained: true, usefulness: {epochs: 30, runs: 3}}
 bounds: {random_start_up_to: null}
 readings: {standardised: [mnist, cifar10]}
 rare: {brute_force: 1000000}
