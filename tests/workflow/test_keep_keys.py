@@ -103,7 +103,9 @@ def test_the_last_releases_reference_is_redrawn(released, tmp_path, monkeypatch)
     differing = replot(released / "results/reference", tmp_path / "replot")
     # The tables of bounds are worded anew. The test above compares their numbers.
     others = {path.with_suffix("").as_posix() for path in differing if path.parts[0] != "bounds"}
-    assert others == {"provenance/records"}
+    warned = {"table1/kernel_details", "table1/network_details"}  # their notes gained warnings
+    assert others == {"provenance/records", *warned}
+    assert not [path for path in differing if path.parts[0] == "table1" and path.suffix == ".csv"]
 
 
 def test_the_last_releases_snakefile_says_how_to_upgrade(released):

@@ -85,6 +85,7 @@ def test_the_reference_has_the_defaults_that_the_tables_call_the_full_run():
     for name in ("kernel", "descent", "network", "dropout", "estimator_error", "rare", "bounds"):
         section = getattr(config, name)
         assert section == type(section)(), name
+    assert not config.drawn.curves.departures("drawn.curves", "steps", "draws")
 
 
 def test_a_number_that_yaml_takes_for_text_is_a_number():
