@@ -46,7 +46,7 @@ table2:
     - {model: AlexNet, bits: 0.0, error: 11, source: Krizhevsky et al. 2012}
     - {model: DSN, bits: 0.0, error: 7.97, source: Lee et al. 2015}
     - {model: MCDNN, bits: 0.0, error: 11.21, unsure: true, source: Ciregan et al. 2012}
-    - {model: DenseNet, bits: 7.2, error: 3.46, unsure: true, source: Huang et al. 2017}
+    - {model: DenseNet, bits: 7.2, error: 3.46, unsure: true, source: Huang et al. 2017 (5.19 unaugmented)}
     - {model: DenseNet (unaugmented), bits: 7.2, error: 5.19, unsure: true, source: Huang et al. 2017}
   svhn:
     - {model: FC, bits: 0.0, error: null, source: null}

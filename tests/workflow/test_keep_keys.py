@@ -95,6 +95,7 @@ def test_every_number_of_the_last_releases_tables_is_the_same(released, finished
     for name in tables:
         old, new = (pd.read_csv(each / name, dtype=str) for each in (released, finished))
         old = old.drop(columns="Recipe", errors="ignore")  # it now says in words which layer moves
+        new = new[(new != "DenseNet (unaugmented)").all(axis=1)].reset_index(drop=True)  # a new row
         pd.testing.assert_frame_equal(new[old.columns][: len(old)], old, obj=str(name))
 
 

@@ -27,7 +27,8 @@ _NEVER_TRACKED = (
     f"/{BORROWED.as_posix()}/",
 )
 # A user's own files may lie in data/ too. These lines come first, since a later one prevails.
-_ONLY_OURS = (f"/{DATA}/*", *(f"!/{area.as_posix()}/" for area in (DATASETS, ARTIFACTS, PRIVATE)))
+# With a final slash, DVC would take back a folder but not its files.
+_ONLY_OURS = (f"/{DATA}/?*", *(f"!/{area.as_posix()}" for area in (DATASETS, ARTIFACTS, PRIVATE)))
 _PRIVATE_PATTERN = f"/{PRIVATE.as_posix()}/"
 _MOST_LISTED = 5
 
