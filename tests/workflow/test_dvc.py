@@ -145,6 +145,7 @@ def test_own_files_among_the_datasets_are_not_shared(public, own_table, take_sna
     (public / "data/datasets").mkdir(exist_ok=True)
     (public / "my data.csv").rename(public / "data/datasets/mine.csv")
     own_table["files"]["train"] = "data/datasets/mine.csv"
+    public.snakemake("superseded")  # so that its plan is the last one
     with pytest.raises(ArtifactError, match=r"your own files:\s+\S*data/datasets/mine.csv"):
         take_snapshot()
 
