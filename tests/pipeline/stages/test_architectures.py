@@ -51,6 +51,11 @@ def test_from_a_task_to_the_tables(tmp_path, monkeypatch, device):
     }
     sizes = {"train": 80, "test": 10, "accuracy": 0.9, "seed": 0}
     tested = run(usefulness, "tested", points, spaces=spaces, **recipe, **sizes)
+    whole = (tested / RECORD).read_bytes()
+    (tested / "candidate-cnn.json").unlink()
+    monkeypatch.setattr(bits, "PretrainedFeatures", None)  # the other is not made again
+    run(usefulness, "tested", points, spaces=spaces, **recipe, **sizes)
+    assert device != "cpu" or (tested / RECORD).read_bytes() == whole
 
     law = bb.FittedSpace(**spaces["cnn"], device=device).loss_law(task.subset(80, 40))
     (estimate,) = read_typed(measured / RECORD, ArchitectureBits).estimates

@@ -14,7 +14,8 @@ from biasbound.spaces.fitted.features import features_of
 from biasbound.spaces.fitted.logme import logme
 from biasbound.spaces.zoo.finite import counterpart
 from biasbound.spaces.zoo.trainer import train_model
-from biasbound.support.errors import SettingError
+from biasbound.support.errors import ArtifactError, SettingError
+from biasbound.support.records import read_typed, write_record
 from biasbound.support.torch_state import seeded_globally
 from biasbound.tasks.task import Task
 
@@ -27,9 +28,14 @@ def run(job: JobContext) -> None:
             f"architectures.usefulness needs classes and more than its {scored:,} test points, but "
             f"{task.name} is a {task.kind} with {task.n_test:,}"
         )
-    candidates = {
-        name: _candidate(job, each, task) for name, each in job.settings["spaces"].items()
-    }
+    candidates = {}
+    for name, described in job.settings["spaces"].items():
+        saved = job.folder / f"candidate-{name}.json"  # so that an interrupted job resumes
+        try:
+            candidates[name] = read_typed(saved, Candidate)
+        except ArtifactError:
+            write_record(saved, "candidate", _candidate(job, described, task))
+            candidates[name] = read_typed(saved, Candidate)
     job.write(Usefulness(task.n_train, scored, task.n_test - scored, candidates))
 
 
