@@ -117,3 +117,12 @@ refactors:
   - code: biasbound.pipeline.stages.architectures.bits:run
     digest: 5c1e13af432d170a1c0daf009aaf8c8e2c1f8d9ee7396c9b1f6e29dc73f46c92
     counts_as: d38d288ec2c67bfe4251d3aefe93ae80b0b3938a536f9216b7d02fa7c26d7858
+- reason: The sampler uses AVX-512 and prefetches, and adds the same terms in the same order.
+  since: 48308358a906
+  entries:
+  - code: biasbound.pipeline.stages.networks:run
+    digest: bb5d382a046a7720318a82ae3dc0adcf3dde40ae928635f7eb59e259ac135595
+    counts_as: 95e640036675d4348e9233d8e28288c38cc6419754843e057e61b244b0222091
+  - code: biasbound.pipeline.stages.rare.splitting:run
+    digest: 60f2ec9067bf47a4553d05c42386ab423b479bb072ec81b7d7ff5390c42b6dfd
+    counts_as: be6a250f0aa93500fd98c95b3a8d5a0129e6f36b8d298f57ceab41c8511464b1

@@ -114,6 +114,20 @@ def assert_same_weights(kernels, recipe, task, initial, orders):
 
 
 @needs_compiler
+@pytest.mark.parametrize("build", ["generic", "avx512"])
+def test_sixteen_lanes_round_as_eight_do(build, classes, monkeypatch):
+    if build == "generic":
+        monkeypatch.setattr(sparse, "_FLAGS", (*sparse._FLAGS, "-O0"))
+        commands = [[*COMPILER, f"-DLANES={lanes}"] for lanes in (8, 16)]
+    elif torch.backends.cpu.get_cpu_capability() == "AVX512":
+        commands = [[*COMPILER, *sparse._TUNINGS[0], *less] for less in (["-mno-avx512f"], [])]
+    else:
+        pytest.skip("needs AVX-512")
+    kernels = [compile_kernel(command) for command in commands]
+    assert_same_weights(kernels, TWENTY_STEPS, classes, *start(TWENTY_STEPS, classes))
+
+
+@needs_compiler
 @given(*(st.integers(1, most) for most in (300, 70, 12)), st.integers(0, 1), st.floats(0, 1))
 def test_the_first_layer_rounds_the_same_without_its_lists(
     with_and_without_lists, features, width, batch_size, depth, share

@@ -24,13 +24,16 @@
 #define DENSE_SHARE 0.3  /* of non-zero inputs, above which lists cost more than they save */
 #endif
 #define BLOCK_ROWS 128   /* of a panel of weights: few enough to stay in the L1 cache */
+#define ROWS_AHEAD 3     /* how early the backward pass asks for a row's weights and moments */
 #define HUGE_PAGE (2 << 20)
 
 #ifdef __AVX__
 #include <immintrin.h>
 #endif
-#ifndef LANES /* floats in a vector. -DLANES=16 suits AVX-512, and builds for any processor. */
-#ifdef __AVX__
+#ifndef LANES /* floats in a vector. 4, 8 and 16 each build for any processor. */
+#ifdef __AVX512F__
+#define LANES 16
+#elif defined __AVX__
 #define LANES 8
 #else
 #define LANES 4
@@ -38,21 +41,18 @@
 #endif
 /* PANEL units are computed together: enough vectors to hide the latency of a multiply-add, and few
  * enough for a batch of their deltas to fit the L1 cache. A Mask has a bit for each. */
-#if LANES == 16
-#define PANEL 64
-#define LOWEST_BIT __builtin_ctzll
-typedef uint64_t Mask;
-#else
 #define PANEL 32
-#define LOWEST_BIT __builtin_ctz
 typedef uint32_t Mask;
-#endif
+#define TOGETHER (LANES == 16 ? 4 : 1) /* terms of the backward pass, as the registers allow */
 #define VECTORS (PANEL / LANES)
 #define EACH(k) for (int k = 0; k < VECTORS; k++)
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define SUM_LANES MIN(LANES, 8) /* of a sum over units, so that 16 lanes round as 8 do */
+#define PARTS (LANES / SUM_LANES)
 #define SWAP(a, b) do { __typeof__(a) held = a; a = b; b = held; } while (0)
 
 typedef float Vector __attribute__((vector_size(4 * LANES), may_alias));
+typedef float Partial __attribute__((vector_size(4 * SUM_LANES), may_alias));
 typedef int32_t Flags __attribute__((vector_size(4 * LANES)));
 typedef struct { int32_t input; float first, second; } PairTerm; /* an input of two points */
 typedef struct { int32_t offset; float value; } Term; /* an input of point offset / PANEL */
@@ -78,7 +78,7 @@ typedef struct {
     double decay;     /* the second moment is decay * square, so it decays in sleepers too */
     Term *by_row;     /* the non-zero inputs of the layer in hand, row after row */
     int32_t *row_length;
-    Vector *partials; /* for each term of a layer, its derivative as a sum not yet finished */
+    Partial *partials; /* for each term of a layer, its derivative as a sum not yet finished */
     double products;  /* multiply-adds carried out so far, for the benchmark */
     char *memory;
     size_t used;
@@ -89,23 +89,16 @@ typedef struct {
 static inline Vector root(Vector x) { return _mm512_sqrt_ps(x); }
 static inline Mask bits(Flags x) { return _mm512_test_epi32_mask((__m512i)x, (__m512i)x); }
 static inline Vector in_register(Vector x) { __asm__("" : "+v"(x)); return x; } /* load it once */
-static inline float total(Vector x) { return _mm512_reduce_add_ps(x); }
 #elif LANES == 8 && defined __AVX__
 static inline Vector root(Vector x) { return _mm256_sqrt_ps(x); }
 static inline Mask bits(Flags x) { return _mm256_movemask_ps((Vector)x); }
 static inline Vector in_register(Vector x) { __asm__("" : "+x"(x)); return x; }
-static inline float total(Vector x) {
-    __m128 half = _mm256_castps256_ps128(x) + _mm256_extractf128_ps(x, 1);
-    half += _mm_movehl_ps(half, half);
-    return half[0] + half[1];
-}
 #elif LANES == 4
 static inline Vector root(Vector x) {
     return (Vector){sqrtf(x[0]), sqrtf(x[1]), sqrtf(x[2]), sqrtf(x[3])};
 }
 static inline Mask bits(Flags x) { return (x[0] & 1) | (x[1] & 2) | (x[2] & 4) | (x[3] & 8); }
 static inline Vector in_register(Vector x) { return x; }
-static inline float total(Vector x) { return (x[0] + x[2]) + (x[1] + x[3]); }
 #else
 static inline Vector root(Vector x) {
     for (int lane = 0; lane < LANES; lane++) x[lane] = sqrtf(x[lane]);
@@ -117,12 +110,23 @@ static inline Mask bits(Flags x) {
     return mask;
 }
 static inline Vector in_register(Vector x) { return x; }
-static inline float total(Vector x) {
-    for (int half = LANES / 2; half; half /= 2)
+#endif
+
+static inline float total(Partial x) {
+#if SUM_LANES == 8 && defined __AVX__
+    __m128 half = _mm256_castps256_ps128(x) + _mm256_extractf128_ps(x, 1);
+    half += _mm_movehl_ps(half, half);
+    return half[0] + half[1];
+#else
+    for (int half = SUM_LANES / 2; half; half /= 2)
         for (int lane = 0; lane < half; lane++) x[lane] += x[half + lane];
     return x[0];
-}
 #endif
+}
+
+static inline Partial part(Vector x, int index) {
+    return (union { Vector whole; Partial parts[PARTS]; }){x}.parts[index];
+}
 
 /* On the bits: cheaper than a float comparison, and counting -0 does no harm. */
 static inline int nonzero(float x) { return (union { float real; uint32_t bits; }){x}.bits != 0; }
@@ -171,7 +175,7 @@ static void list_inputs(const Network *net, Layer *layer, int count) {
             /* A panel's padding holds zeros, until an infinite input makes them NaN. */
             active &= (Mask)-1 >> (PANEL - MIN(below->awake - panel * PANEL, PANEL));
             for (; active; active &= active - 1) {
-                int unit = LOWEST_BIT(active);
+                int unit = __builtin_ctz(active);
                 *term++ = (PairTerm){panel * PANEL + unit, value[unit], value[PANEL + unit]};
             }
         }
@@ -261,7 +265,7 @@ static void forward(Network *net, Layer *layer, int count, int rectify) {
         Mask active = 0;
         EACH(k) active |= bits(fired[k]) << (k * LANES);
         for (; active; active &= active - 1)
-            layer->last_fired[panel * PANEL + LOWEST_BIT(active)] = net->steps;
+            layer->last_fired[panel * PANEL + __builtin_ctz(active)] = net->steps;
     }
 }
 
@@ -306,6 +310,16 @@ static void retire_sleepers(Network *net, const int64_t *batch, int count) {
     net->unseen = net->n_train, net->round_start = net->steps;
 }
 
+static inline __attribute__((always_inline)) void
+prefetch_rows(const Layer layer, size_t row, int count, size_t panel) {
+    const size_t at = cell(layer.rows, row, panel * PANEL);
+    for (int line = 0; line < count * PANEL; line += 16) {
+        __builtin_prefetch(layer.weights + at + line);
+        __builtin_prefetch(layer.mean + at + line);
+        __builtin_prefetch(layer.square + at + line);
+    }
+}
+
 /* Adam's step for one row of a panel. */
 static inline __attribute__((always_inline)) void
 move(const Layer layer, size_t row, size_t panel, const Vector *gradient, const Adam adam) {
@@ -328,18 +342,28 @@ static void backward_unlisted(Network *net, int count, const Adam adam) {
         const Vector *deltas = panel_row(layer.values, net->points, 0, panel);
         net->products += (double)count * input.units * PANEL;
         for (int row = 0; row < input.units; row += 2) {
-            const size_t at = cell(layer.rows, row, panel * PANEL);
-            for (int line = 0; line < 2 * PANEL; line += 16) {
-                __builtin_prefetch(layer.weights + at + line);
-                __builtin_prefetch(layer.mean + at + line);
-                __builtin_prefetch(layer.square + at + line);
-            }
+            prefetch_rows(layer, row, 2, panel);
             Vector gradients[2 * VECTORS] = {0};
             add_rows(gradients, deltas, count, input.values + cell(net->points, 0, row), PANEL, 1);
             move(layer, row, panel, gradients, adam);
             if (row + 1 < input.units) move(layer, row + 1, panel, gradients + VECTORS, adam);
         }
     }
+}
+
+/* Adds `count` terms of one row to its gradient and, with `pass_down`, the row to their sums. */
+static inline __attribute__((always_inline)) void
+add_terms(Vector *gradient, Partial *partial, const Partial *weight, const float *deltas,
+          const Term *term, const int count, const int pass_down) {
+    Partial sums[TOGETHER];
+    for (int t = 0; t < count; t++) sums[t] = pass_down ? partial[t] : (Partial){0};
+    EACH(k)
+        for (int t = 0; t < count; t++) {
+            const Vector delta = in_register(((const Vector *)(deltas + term[t].offset))[k]);
+            gradient[k] += term[t].value * delta;
+            for (int p = 0; p < PARTS; p++) sums[t] += weight[k * PARTS + p] * part(delta, p);
+        }
+    for (int t = 0; pass_down && t < count; t++) partial[t] = sums[t];
 }
 
 /* One visit to each waking weight: it passes derivatives down, gets its gradient, and moves. */
@@ -349,32 +373,29 @@ backward(Network *net, Layer *layer, int count, const Adam adam, const int pass_
     const Layer own = *layer; /* a copy, which no store to a weight can be taken to change */
     const size_t awake = listed(net, layer), terms = list_by_row(net, layer, count);
     const int32_t *length = net->row_length;
-    if (pass_down) memset(net->partials, 0, terms * sizeof(Vector));
+    if (pass_down) memset(net->partials, 0, terms * sizeof(Partial));
     for (int panel = 0; panel * PANEL < layer->awake; panel++) {
         const float *deltas = layer->values + (size_t)panel * net->points * PANEL;
         const Term *term = net->by_row;
-        Vector *partial = net->partials;
+        Partial *partial = net->partials;
         net->products += (1.0 + pass_down) * terms * PANEL;
         for (size_t place = 0; place <= awake; place++) {
             const size_t row = place < awake ? place : (size_t)own.rows - 1;
-            Vector weight[VECTORS], gradient[VECTORS] = {0};
-            EACH(k) weight[k] = panel_row(own.weights, own.rows, row, panel)[k];
-            for (const Term *end = term + length[row]; term < end; term++) {
-                const Vector *delta = (const Vector *)(deltas + term->offset);
-                const float value = term->value;
-                Vector sum = pass_down ? *partial : (Vector){0};
-                EACH(k) {
-                    Vector loaded = in_register(delta[k]);
-                    gradient[k] += value * loaded;
-                    sum += weight[k] * loaded;
-                }
-                if (pass_down) *partial++ = sum;
-            }
+            const Partial *stored = (const Partial *)panel_row(own.weights, own.rows, row, panel);
+            const Term *end = term + length[row];
+            Vector gradient[VECTORS] = {0};
+            Partial weight[VECTORS * PARTS];
+            for (int k = 0; k < VECTORS * PARTS; k++) weight[k] = stored[k];
+            prefetch_rows(own, row + ROWS_AHEAD, 1, panel);
+            for (; end - term >= TOGETHER; term += TOGETHER, partial += pass_down * TOGETHER)
+                add_terms(gradient, partial, weight, deltas, term, TOGETHER, pass_down);
+            for (; TOGETHER > 1 && term < end; term++, partial += pass_down)
+                add_terms(gradient, partial, weight, deltas, term, 1, pass_down);
             move(own, row, panel, gradient, adam);
         }
     }
     if (!pass_down) return;
-    const Vector *partial = net->partials; /* a unit that was off keeps its 0 as its derivative */
+    const Partial *partial = net->partials; /* a unit that was off keeps its 0 as its derivative */
     const Term *term = net->by_row;
     for (size_t unit = 0; unit < awake; unit++) {
         float *deltas = below->values + cell(net->points, 0, unit);
@@ -477,7 +498,7 @@ static void lay_out(Network *net, const int32_t *sizes) {
     net->last_seen = take(net, net->n_train, sizeof(int64_t));
     net->by_row = take(net, most_rows * points, sizeof(Term));
     net->row_length = take(net, most_rows, sizeof(int32_t));
-    net->partials = take(net, most_hidden_rows * points, sizeof(Vector));
+    net->partials = take(net, most_hidden_rows * points, sizeof(Partial));
 }
 
 /* A network with zero weights and `depth + 1` sizes, or NULL if memory is short. */
