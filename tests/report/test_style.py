@@ -2,16 +2,28 @@ from itertools import pairwise
 
 import pytest
 
+from biasbound.report.spaces.curves import draw_curves
 from biasbound.report.style import panels, save_figure, styled
 
 
 @pytest.mark.parametrize(
-    "limits", [(0.0123, 0.0131), (0.002, 0.009), (0.011, 0.095), (11_000, 55_000), (0.002, 0.09)]
+    ("scale", "limits"),
+    [
+        ("log", (0.0123, 0.0131)),
+        ("log", (0.002, 0.009)),
+        ("log", (0.011, 0.095)),
+        ("log", (11_000, 55_000)),
+        ("log", (0.002, 0.09)),
+        ("linear", (0.98, 1.001)),
+        ("linear", (0.99951, 0.99969)),
+        ("linear", (-120_000, -100_000)),
+    ],
 )
-def test_a_narrow_logarithmic_axis_has_labels_that_stand_apart(limits, tmp_path):
+@pytest.mark.parametrize("columns", [2, 3])
+def test_a_narrow_axis_has_labels_that_stand_apart(columns, scale, limits, tmp_path):
     with styled():
-        figure, (panel, *_) = panels(3, columns=3)
-        panel.set(xscale="log", xlim=limits)
+        figure, (panel, *_) = panels(columns, columns=columns)
+        panel.set(xscale=scale, xlim=limits)
         save_figure(figure, tmp_path / "figure.svg")
         figure.draw_without_rendering()
         labels = [
@@ -22,3 +34,11 @@ def test_a_narrow_logarithmic_axis_has_labels_that_stand_apart(limits, tmp_path)
         boxes = sorted(tuple(label.get_window_extent().intervalx) for label in labels)
     assert len(boxes) >= 2
     assert all(left[1] < right[0] for left, right in pairwise(boxes))
+
+
+def test_the_highest_bits_on_a_logarithmic_axis_have_room_for_their_marker():
+    _, (panel,) = panels()
+    draw_curves(panel, {"space": [(0.5, 0), (0.9, 400), (1, 20_000)]}, {})
+    assert panel.get_yscale() == "symlog"
+    _, height = (panel.transData + panel.transAxes.inverted()).transform((1, 20_000))
+    assert 0.9 < height < 0.97

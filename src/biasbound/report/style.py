@@ -21,6 +21,7 @@ MARKERS = ("o", "s", "^", "D", "v", "P", "X")
 DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)), (0, (6, 3)), (0, (1, 3)))
 GREY = "#999999"
 COLUMN_INCHES = 3.4
+_DIGIT_WIDTH = 0.6  # as a share of the font's size
 
 _STYLE: dict[Any, Any] = {
     "font.size": 8,
@@ -73,6 +74,35 @@ def save_figure(figure: Figure, path: Path) -> None:
         _label_a_narrow_log_axis(axes.xaxis)
     with atomic_path(path) as partial:
         figure.savefig(partial, metadata=undated)
+        # Only a drawn figure knows the width of its axes.
+        if crowded := [axes.xaxis for axes in figure.axes if _labels_touch(axes.xaxis)]:
+            for axis in crowded:
+                _thin_ticks(axis)
+            figure.savefig(partial, metadata=undated)
+
+
+def _thin_ticks(axis: Axis) -> None:
+    for bins in range(len(_shown_ticks(axis)), 0, -1):
+        axis.set_major_locator(ticker.MaxNLocator(bins, steps=[1, 2, 5, 10]))
+        if not _labels_touch(axis):
+            return
+
+
+def _shown_ticks(axis: Axis) -> list[float]:
+    low, high = sorted(axis.get_view_interval())
+    return [tick for tick in axis.get_majorticklocs() if low <= tick <= high]
+
+
+def _labels_touch(axis: Axis) -> bool:
+    """Matplotlib spaces automatic ticks for labels of about four characters."""
+    ticks = _shown_ticks(axis)
+    if not isinstance(axis.get_major_locator(), ticker.MaxNLocator) or len(ticks) < 3:
+        return False
+    low, high = sorted(axis.get_view_interval())
+    width_points = 72 * axis.axes.bbox.width / axis.figure.dpi
+    characters = max((len(label.get_text()) for label in axis.get_majorticklabels()), default=0)
+    needed = (characters + 1) * _DIGIT_WIDTH * _STYLE["xtick.labelsize"]
+    return (ticks[1] - ticks[0]) / (high - low) * width_points < needed
 
 
 def _label_a_narrow_log_axis(axis: Axis) -> None:

@@ -33,6 +33,7 @@ def draw_curves(
         axes.annotate(_shown(name), (accuracy, 1), rotation=90, fontsize=6, **place)
     if axes.get_ylim()[1] > _MOST_ON_LINEAR_AXIS:
         axes.set_yscale("symlog", linthresh=_LINEAR_BITS, linscale=0.5, subs=range(2, 10))
+        axes.autoscale(axis="y")  # the margin was measured on the linear scale
     axes.yaxis.set_major_formatter("{x:,g}")
     axes.set(xlabel=measure, ylabel="Bits", ylim=(0, max(_LINEAR_BITS, axes.get_ylim()[1])))
 
