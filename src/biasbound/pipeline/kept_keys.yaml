@@ -121,8 +121,8 @@ refactors:
   since: 48308358a906
   entries:
   - code: biasbound.pipeline.stages.networks:run
-    digest: bb5d382a046a7720318a82ae3dc0adcf3dde40ae928635f7eb59e259ac135595
+    digest: 95bb1e88abada1238b38324fb4dd212d32f6f5c632586b6a1018862b7660101b
     counts_as: 95e640036675d4348e9233d8e28288c38cc6419754843e057e61b244b0222091
   - code: biasbound.pipeline.stages.rare.splitting:run
-    digest: 60f2ec9067bf47a4553d05c42386ab423b479bb072ec81b7d7ff5390c42b6dfd
+    digest: c2b849483a43076818dc4f7f7ad6dd62d26d7103e623a9b84902c118f493232e
     counts_as: be6a250f0aa93500fd98c95b3a8d5a0129e6f36b8d298f57ceab41c8511464b1

@@ -22,6 +22,8 @@ COMPILER = os.environ.get("CC", "cc").split()
 needs_compiler = pytest.mark.skipif(not shutil.which(COMPILER[0]), reason="needs a C compiler")
 # Five batches an epoch, the last of 45 points: 20 steps.
 TWENTY_STEPS = Recipe(width=70, depth=3, epochs=4, batch_size=64, learning_rate=1e-3)
+# The kernel takes points in groups of 2 or 4, and marks them in words of 32 and 64 bits.
+RAGGED_BATCHES = [Recipe(70, 2, 1, batch_size, 1e-3) for batch_size in (33, 66, 131)]
 
 
 def start(recipe, task, index=0):
@@ -90,7 +92,14 @@ def test_the_kernel_is_right_without_this_processors_instructions(classes):
 def test_the_kernel_is_right_with_sixteen_lanes_on_any_processor(classes, monkeypatch, dense_share):
     monkeypatch.setattr(sparse, "_FLAGS", (*sparse._FLAGS, "-O0"))  # wide vectors compile slowly
     kernel = compile_kernel([*COMPILER, "-DLANES=16", f"-DDENSE_SHARE={dense_share}"])
-    assert sparse_departure(TWENTY_STEPS, classes, *start(TWENTY_STEPS, classes), kernel) < 1e-4
+    for recipe in (TWENTY_STEPS, *RAGGED_BATCHES):
+        assert sparse_departure(recipe, classes, *start(recipe, classes), kernel) < 1e-4, recipe
+
+
+@needs_compiler
+@pytest.mark.parametrize("recipe", RAGGED_BATCHES, ids=lambda recipe: recipe.batch_size)
+def test_the_kernel_takes_batches_that_fill_no_group_or_word(recipe, classes):
+    assert sparse_departure(recipe, classes, *start(recipe, classes)) < 1e-4
 
 
 @needs_compiler

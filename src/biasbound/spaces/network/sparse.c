@@ -24,7 +24,7 @@
 #define DENSE_SHARE 0.3  /* of non-zero inputs, above which lists cost more than they save */
 #endif
 #define BLOCK_ROWS 128   /* of a panel of weights: few enough to stay in the L1 cache */
-#define ROWS_AHEAD 3     /* how early the backward pass asks for a row's weights and moments */
+#define ROWS_AHEAD 8     /* how early the backward pass asks for a row's weights and moments */
 #define HUGE_PAGE (2 << 20)
 
 #ifdef __AVX__
@@ -43,9 +43,14 @@
  * enough for a batch of their deltas to fit the L1 cache. A Mask has a bit for each. */
 #define PANEL 32
 typedef uint32_t Mask;
-#define TOGETHER (LANES == 16 ? 4 : 1) /* terms of the backward pass, as the registers allow */
+/* With 16 lanes a panel is only two vectors, so more is done at once, as the registers allow. */
+#define GROUP (LANES == 16 ? 4 : 2)    /* points that share each weight that is loaded */
+#define TOGETHER (LANES == 16 ? 4 : 1) /* terms of the backward pass */
+#define SPAN (LANES == 16 ? 2 : 1)     /* panels of the backward pass */
 #define VECTORS (PANEL / LANES)
 #define EACH(k) for (int k = 0; k < VECTORS; k++)
+#define EACH_IN_GROUP(g) for (int g = 0; g < GROUP; g++)
+#define GROUPS(count) (((count) + GROUP - 1) / GROUP)
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define SUM_LANES MIN(LANES, 8) /* of a sum over units, so that 16 lanes round as 8 do */
 #define PARTS (LANES / SUM_LANES)
@@ -54,7 +59,8 @@ typedef uint32_t Mask;
 typedef float Vector __attribute__((vector_size(4 * LANES), may_alias));
 typedef float Partial __attribute__((vector_size(4 * SUM_LANES), may_alias));
 typedef int32_t Flags __attribute__((vector_size(4 * LANES)));
-typedef struct { int32_t input; float first, second; } PairTerm; /* an input of two points */
+typedef uint32_t Words __attribute__((vector_size(4 * LANES), may_alias));
+typedef struct { int32_t input; float values[GROUP]; } GroupTerm; /* an input of a group */
 typedef struct { int32_t offset; float value; } Term; /* an input of point offset / PANEL */
 typedef struct { float mean_rate, square_rate, step_size, root_scale, epsilon; } Adam;
 
@@ -65,12 +71,12 @@ typedef struct {
     float *values;                  /* [panel][point][PANEL]: outputs, then dloss/doutput */
     int32_t *name;                  /* each unit's original position */
     int64_t *last_fired;
-    PairTerm *by_pair;              /* the non-zero inputs of each pair of points */
-    size_t *pair_start;
+    GroupTerm *by_group;            /* the non-zero inputs of each group of points */
+    size_t *group_start;
 } Layer;
 
 typedef struct {
-    int depth, batch, points; /* `points` is `batch` rounded up to whole pairs */
+    int depth, batch, points; /* `points` is `batch` rounded up to whole groups */
     int dense;                /* whether this batch's inputs go without lists */
     int64_t steps;
     int64_t n_train, unseen, round_start, *last_seen; /* a round ends when all points are seen */
@@ -78,6 +84,7 @@ typedef struct {
     double decay;     /* the second moment is decay * square, so it decays in sleepers too */
     Term *by_row;     /* the non-zero inputs of the layer in hand, row after row */
     int32_t *row_length;
+    uint32_t (*marks)[PANEL]; /* of the panel in hand; see mark_points */
     Partial *partials; /* for each term of a layer, its derivative as a sum not yet finished */
     double products;  /* multiply-adds carried out so far, for the benchmark */
     char *memory;
@@ -124,8 +131,10 @@ static inline float total(Partial x) {
 #endif
 }
 
-static inline Partial part(Vector x, int index) {
-    return (union { Vector whole; Partial parts[PARTS]; }){x}.parts[index];
+/* Of a vector that is both in a register and in memory. A load is cheaper than a shuffle. */
+static inline Partial part(Vector held, const Vector *stored, int index) {
+    return index ? ((const Partial *)stored)[index]
+                 : (union { Vector whole; Partial first; }){held}.first;
 }
 
 /* On the bits: cheaper than a float comparison, and counting -0 does no harm. */
@@ -148,56 +157,79 @@ static inline int listed(const Network *net, const Layer *layer) {
     return unlisted(net, layer) ? 0 : layer[-1].awake;
 }
 
-/* Adds `count` rows of a panel to two sums: each row times x[0] to one, and times x[apart] to the
- * other. Then x moves on by `stride`. */
+/* Adds a row of a panel to each of GROUP sums, times x[0], x[apart], x[2 * apart] and so on. */
 static inline __attribute__((always_inline)) void
-add_rows(Vector *sums, const Vector *row, int count, const float *x, int stride, int apart) {
+add_row(Vector sums[GROUP][VECTORS], const Vector *row, const float *x, int apart) {
+    EACH(k) {
+        const Vector loaded = in_register(row[k]);
+        EACH_IN_GROUP(g) sums[g][k] += x[g * apart] * loaded;
+    }
+}
+
+/* The same for `count` successive rows, between which x moves on by `stride`. */
+static inline __attribute__((always_inline)) void
+add_rows(Vector sums[GROUP][VECTORS], const Vector *row, int count, const float *x, int stride,
+         int apart) {
 #pragma GCC unroll 2
     for (const Vector *end = row + count * VECTORS; row < end; row += VECTORS, x += stride)
-        EACH(k) {
-            Vector loaded = in_register(row[k]);
-            sums[k] += x[0] * loaded;
-            sums[VECTORS + k] += x[apart] * loaded;
-        }
+        add_row(sums, row, x, apart);
 }
 
 /* Lists the non-zero inputs of `layer`. NaN counts as non-zero, so that divergence shows. */
 static void list_inputs(const Network *net, Layer *layer, int count) {
     const Layer *below = layer - 1;
     const size_t points = net->points;
-    PairTerm *term = layer->by_pair;
-    for (int point = 0; point < count; point += 2) {
+    GroupTerm *term = layer->by_group;
+    for (int point = 0; point < count; point += GROUP) {
         for (int panel = 0; panel * PANEL < listed(net, layer); panel++) {
-            const Vector *pair = panel_row(below->values, points, point, panel);
-            const float *value = (const float *)pair;
+            const Vector *group = panel_row(below->values, points, point, panel);
+            const float *value = (const float *)group;
             Mask active = 0;
-            EACH(k) active |= bits((pair[k] != 0) | (pair[VECTORS + k] != 0)) << (k * LANES);
+            EACH(k) {
+                Flags on = {0};
+                EACH_IN_GROUP(g) on |= group[g * VECTORS + k] != 0;
+                active |= bits(on) << (k * LANES);
+            }
             /* A panel's padding holds zeros, until an infinite input makes them NaN. */
             active &= (Mask)-1 >> (PANEL - MIN(below->awake - panel * PANEL, PANEL));
-            for (; active; active &= active - 1) {
+            for (; active; active &= active - 1, term++) {
                 int unit = __builtin_ctz(active);
-                *term++ = (PairTerm){panel * PANEL + unit, value[unit], value[PANEL + unit]};
+                term->input = panel * PANEL + unit;
+                EACH_IN_GROUP(g) term->values[g] = value[g * PANEL + unit];
             }
         }
-        *term++ = (PairTerm){below->units, 1, point + 1 < count};
-        layer->pair_start[point / 2 + 1] = term - layer->by_pair;
+        term->input = below->units;
+        EACH_IN_GROUP(g) term->values[g] = point + g < count;
+        layer->group_start[point / GROUP + 1] = ++term - layer->by_group;
     }
 }
 
-/* The same inputs ordered by row, for the backward pass. Returns their number. */
+/* Sets bit b of marks[w][unit] where point 32 w + b is not zero, in an even number of words. */
+static void mark_points(uint32_t (*marks)[PANEL], const Vector *panel, int count) {
+    for (int word = 0; word < (count + 63) / 64 * 2; word++) {
+        Words found[VECTORS] = {0};
+        for (int point = MIN(32 * word + 32, count) - 1; point >= 32 * word; point--)
+            EACH(k) found[k] = (found[k] << 1) - (Words)(panel[point * VECTORS + k] != 0);
+        memcpy(marks[word], found, sizeof found);
+    }
+}
+
+/* The non-zero inputs of `layer` ordered by row, for the backward pass. Returns their number. */
 static size_t list_by_row(const Network *net, const Layer *layer, int count) {
     const Layer *below = layer - 1;
+    uint32_t (*marks)[PANEL] = net->marks;
     Term *term = net->by_row;
     for (int unit = 0, units = listed(net, layer); unit < units; unit++) {
         const float *values = below->values + cell(net->points, 0, unit);
         const Term *first = term;
-        if (below == net->layers || below->last_fired[unit] == net->steps)
-#pragma GCC unroll 4
-            for (int offset = 0; offset < count * PANEL; offset += PANEL) {
-                const float value = values[offset];
-                *term = (Term){offset, value}; /* branch-free: a zero is written over */
-                term += nonzero(value);
+        if (unit % PANEL == 0) mark_points(marks, (const Vector *)values, count);
+        for (int word = 0; 32 * word < count; word += 2) {
+            uint64_t left = (uint64_t)marks[word + 1][unit % PANEL] << 32;
+            for (left |= marks[word][unit % PANEL]; left; left &= left - 1) {
+                const int offset = (32 * word + __builtin_ctzll(left)) * PANEL;
+                *term++ = (Term){offset, values[offset]};
             }
+        }
         net->row_length[unit] = term - first;
     }
     for (int point = 0; point < count; point++) *term++ = (Term){point * PANEL, 1};
@@ -210,56 +242,50 @@ static void forward_unlisted(Network *net, int count) {
     const Layer *input = net->layers, *layer = input + 1;
     const int points = net->points, panels = (layer->alive + PANEL - 1) / PANEL;
     memset(layer->values, 0, sizeof(float) * panels * points * PANEL);
-    net->products += (double)(count + count % 2) * input->units * panels * PANEL;
+    net->products += (double)GROUPS(count) * GROUP * input->units * panels * PANEL;
     for (int start = 0; start < input->units; start += BLOCK_ROWS)
         for (int panel = 0; panel < panels; panel++) {
             const int stop = MIN(start + BLOCK_ROWS, input->units);
             const char *next = (char *)panel_row(layer->weights, layer->rows, start, panel + 1);
-            for (int point = 0; point < count; point += 2) {
-                for (int line = 0; line < PANEL / 8; line++, next += 64)
+            for (int point = 0; point < count; point += GROUP) {
+                for (int line = 0; line < GROUP * PANEL / 16; line++, next += 64)
                     __builtin_prefetch(next, 0, 2);
-                Vector *out = panel_row(layer->values, points, point, panel), sums[2 * VECTORS];
-                EACH(k) sums[k] = out[k], sums[VECTORS + k] = out[VECTORS + k];
+                Vector *out = panel_row(layer->values, points, point, panel);
+                Vector sums[GROUP][VECTORS];
+                EACH_IN_GROUP(g) EACH(k) sums[g][k] = out[g * VECTORS + k];
                 for (int row = start; row < stop; row += PANEL)
                     add_rows(sums, panel_row(layer->weights, layer->rows, row, panel),
                              MIN(stop - row, PANEL), input->values + cell(points, point, row), 1,
                              PANEL);
-                EACH(k) out[k] = sums[k], out[VECTORS + k] = sums[VECTORS + k];
+                EACH_IN_GROUP(g) EACH(k) out[g * VECTORS + k] = sums[g][k];
             }
         }
 }
 
-/* Two points at a time, so that each weight that is loaded serves twice. */
-static void forward(Network *net, Layer *layer, int count, int rectify) {
-    const size_t *start = layer->pair_start;
-    const int pairs = (count + 1) / 2, begun = unlisted(net, layer);
-    const int ahead = listed(net, layer) * (PANEL / 16) / pairs + 1; /* cache lines for each pair */
+/* Inlined into `step`, it makes training with AVX2 about 5% slower. */
+static __attribute__((noinline)) void forward(Network *net, Layer *layer, int count, int rectify) {
+    const size_t *start = layer->group_start;
+    const int groups = GROUPS(count), begun = unlisted(net, layer);
+    const int ahead = listed(net, layer) * (PANEL / 16) / groups + 1; /* cache lines a group */
     if (begun) forward_unlisted(net, count);
     for (int panel = 0; panel * PANEL < layer->alive; panel++) {
-        net->products += 2.0 * start[pairs] * PANEL;
+        net->products += (double)start[groups] * GROUP * PANEL;
         const Vector *weights = panel_row(layer->weights, layer->rows, 0, panel);
         const char *next_panel = (const char *)(weights + (size_t)layer->rows * VECTORS);
         Vector *out = panel_row(layer->values, net->points, 0, panel);
         Flags fired[VECTORS] = {0};
-        for (int pair = 0; pair < pairs; pair++, out += 2 * VECTORS) {
+        for (int group = 0; group < groups; group++, out += GROUP * VECTORS) {
             for (int line = 0; line < ahead; line++, next_panel += 64)
                 __builtin_prefetch(next_panel, 0, 2);
-            Vector first[VECTORS] = {0}, second[VECTORS] = {0};
-            if (begun) EACH(k) first[k] = out[k], second[k] = out[VECTORS + k];
-            const PairTerm *term = layer->by_pair + start[pair];
-            for (const PairTerm *end = layer->by_pair + start[pair + 1]; term < end; term++) {
-                const Vector *row = weights + (size_t)term->input * VECTORS;
-                EACH(k) {
-                    Vector weight = in_register(row[k]);
-                    first[k] += term->first * weight;
-                    second[k] += term->second * weight;
-                }
-            }
-            EACH(k) {
-                Flags on = ~(first[k] <= 0), also = ~(second[k] <= 0);
-                out[k] = rectify ? (Vector)((Flags)first[k] & on) : first[k];
-                out[VECTORS + k] = rectify ? (Vector)((Flags)second[k] & also) : second[k];
-                fired[k] |= on | also;
+            Vector sums[GROUP][VECTORS];
+            EACH_IN_GROUP(g) EACH(k) sums[g][k] = begun ? out[g * VECTORS + k] : (Vector){0};
+            const GroupTerm *term = layer->by_group + start[group];
+            for (const GroupTerm *end = layer->by_group + start[group + 1]; term < end; term++)
+                add_row(sums, weights + (size_t)term->input * VECTORS, term->values, 1);
+            EACH_IN_GROUP(g) EACH(k) {
+                const Flags on = ~(sums[g][k] <= 0);
+                out[g * VECTORS + k] = rectify ? (Vector)((Flags)sums[g][k] & on) : sums[g][k];
+                fired[k] |= on;
             }
         }
         Mask active = 0;
@@ -335,65 +361,91 @@ move(const Layer layer, size_t row, size_t panel, const Vector *gradient, const 
     }
 }
 
-/* Moves the first layer's weights, two rows at a time, and leaves its biases to `backward`. */
+/* Moves the first layer's weights, GROUP rows at a time, and leaves its biases to `backward`. */
 static void backward_unlisted(Network *net, int count, const Adam adam) {
     const Layer input = net->layers[0], layer = net->layers[1];
     for (int panel = 0; panel * PANEL < layer.awake; panel++) {
         const Vector *deltas = panel_row(layer.values, net->points, 0, panel);
         net->products += (double)count * input.units * PANEL;
-        for (int row = 0; row < input.units; row += 2) {
-            prefetch_rows(layer, row, 2, panel);
-            Vector gradients[2 * VECTORS] = {0};
+        for (int row = 0; row < input.units; row += GROUP) {
+            prefetch_rows(layer, row, GROUP, panel);
+            Vector gradients[GROUP][VECTORS] = {0};
             add_rows(gradients, deltas, count, input.values + cell(net->points, 0, row), PANEL, 1);
-            move(layer, row, panel, gradients, adam);
-            if (row + 1 < input.units) move(layer, row + 1, panel, gradients + VECTORS, adam);
+            EACH_IN_GROUP(g)
+                if (row + g < input.units) move(layer, row + g, panel, gradients[g], adam);
         }
     }
 }
+
+/* One row of weights in SPAN panels or fewer, while the backward pass is at it. */
+typedef struct {
+    const float *deltas[SPAN];
+    Partial weight[SPAN][VECTORS * PARTS];
+    Vector gradient[SPAN][VECTORS];
+} Visit;
 
 /* Adds `count` terms of one row to its gradient and, with `pass_down`, the row to their sums. */
 static inline __attribute__((always_inline)) void
-add_terms(Vector *gradient, Partial *partial, const Partial *weight, const float *deltas,
-          const Term *term, const int count, const int pass_down) {
+add_terms(Visit *visit, const int span, Partial *partial, const Term *term, const int count,
+          const int pass_down) {
     Partial sums[TOGETHER];
     for (int t = 0; t < count; t++) sums[t] = pass_down ? partial[t] : (Partial){0};
-    EACH(k)
-        for (int t = 0; t < count; t++) {
-            const Vector delta = in_register(((const Vector *)(deltas + term[t].offset))[k]);
-            gradient[k] += term[t].value * delta;
-            for (int p = 0; p < PARTS; p++) sums[t] += weight[k * PARTS + p] * part(delta, p);
-        }
+#pragma GCC unroll 2
+    for (int s = 0; s < span; s++)
+        EACH(k)
+            for (int t = 0; t < count; t++) {
+                const Vector *stored = (const Vector *)(visit->deltas[s] + term[t].offset) + k;
+                const Vector delta = in_register(*stored);
+                visit->gradient[s][k] += term[t].value * delta;
+                for (int p = 0; p < PARTS; p++)
+                    sums[t] += visit->weight[s][k * PARTS + p] * part(delta, stored, p);
+            }
     for (int t = 0; pass_down && t < count; t++) partial[t] = sums[t];
 }
 
-/* One visit to each waking weight: it passes derivatives down, gets its gradient, and moves. */
+/* One visit to each waking weight of `span` panels: it passes derivatives down, gets its gradient,
+ * and moves. `layer` is a copy, which no store to a weight can be taken to change. */
+static inline __attribute__((always_inline)) void
+visit_rows(const Network *net, const Layer layer, size_t awake, int panel, const int span,
+           const Adam adam, const int pass_down) {
+    const int32_t *length = net->row_length;
+    const Term *term = net->by_row;
+    Partial *partial = net->partials;
+    Visit visit;
+    for (int s = 0; s < span; s++)
+        visit.deltas[s] = (const float *)panel_row(layer.values, net->points, 0, panel + s);
+    for (size_t place = 0; place <= awake; place++) {
+        const size_t row = place < awake ? place : (size_t)layer.rows - 1;
+        const Term *end = term + length[row];
+#pragma GCC unroll 2
+        for (int s = 0; s < span; s++) {
+            const Partial *stored = (Partial *)panel_row(layer.weights, layer.rows, row, panel + s);
+            for (int k = 0; k < VECTORS * PARTS; k++) visit.weight[s][k] = stored[k];
+            EACH(k) visit.gradient[s][k] = (Vector){0};
+            prefetch_rows(layer, row + ROWS_AHEAD, 1, panel + s);
+        }
+        for (; end - term >= TOGETHER; term += TOGETHER, partial += pass_down * TOGETHER)
+            add_terms(&visit, span, partial, term, TOGETHER, pass_down);
+        for (; TOGETHER > 1 && term < end; term++, partial += pass_down)
+            add_terms(&visit, span, partial, term, 1, pass_down);
+#pragma GCC unroll 2
+        for (int s = 0; s < span; s++) move(layer, row, panel + s, visit.gradient[s], adam);
+    }
+}
+
 static inline __attribute__((always_inline)) void
 backward(Network *net, Layer *layer, int count, const Adam adam, const int pass_down) {
     const Layer *below = layer - 1;
-    const Layer own = *layer; /* a copy, which no store to a weight can be taken to change */
     const size_t awake = listed(net, layer), terms = list_by_row(net, layer, count);
     const int32_t *length = net->row_length;
+    const int panels = (layer->awake + PANEL - 1) / PANEL;
+    net->products += (1.0 + pass_down) * terms * panels * PANEL;
     if (pass_down) memset(net->partials, 0, terms * sizeof(Partial));
-    for (int panel = 0; panel * PANEL < layer->awake; panel++) {
-        const float *deltas = layer->values + (size_t)panel * net->points * PANEL;
-        const Term *term = net->by_row;
-        Partial *partial = net->partials;
-        net->products += (1.0 + pass_down) * terms * PANEL;
-        for (size_t place = 0; place <= awake; place++) {
-            const size_t row = place < awake ? place : (size_t)own.rows - 1;
-            const Partial *stored = (const Partial *)panel_row(own.weights, own.rows, row, panel);
-            const Term *end = term + length[row];
-            Vector gradient[VECTORS] = {0};
-            Partial weight[VECTORS * PARTS];
-            for (int k = 0; k < VECTORS * PARTS; k++) weight[k] = stored[k];
-            prefetch_rows(own, row + ROWS_AHEAD, 1, panel);
-            for (; end - term >= TOGETHER; term += TOGETHER, partial += pass_down * TOGETHER)
-                add_terms(gradient, partial, weight, deltas, term, TOGETHER, pass_down);
-            for (; TOGETHER > 1 && term < end; term++, partial += pass_down)
-                add_terms(gradient, partial, weight, deltas, term, 1, pass_down);
-            move(own, row, panel, gradient, adam);
-        }
-    }
+    int panel = 0;
+    for (; panel + SPAN <= panels; panel += SPAN)
+        visit_rows(net, *layer, awake, panel, SPAN, adam, pass_down);
+    for (; SPAN > 1 && panel < panels; panel++)
+        visit_rows(net, *layer, awake, panel, 1, adam, pass_down);
     if (!pass_down) return;
     const Partial *partial = net->partials; /* a unit that was off keeps its 0 as its derivative */
     const Term *term = net->by_row;
@@ -407,12 +459,12 @@ backward(Network *net, Layer *layer, int count, const Adam adam, const int pass_
 static void step(Network *net, const float *x, const float *y, const int64_t *batch, int count) {
     Layer *input = net->layers, *output = input + net->depth;
     net->steps++;
-    for (int point = 0; point < count + count % 2; point++)
+    for (int point = 0; point < GROUPS(count) * GROUP; point++)
         for (int unit = 0; unit < input->units; unit += PANEL) {
             float *to = input->values + cell(net->points, point, unit);
             size_t size = sizeof(float) * MIN(input->units - unit, PANEL);
             if (point < count) memcpy(to, x + batch[point] * input->units + unit, size);
-            else memset(to, 0, size); /* the partner of an odd point out */
+            else memset(to, 0, size); /* fills the last group */
         }
     size_t inputs_on = 0;
     for (int point = 0; point < count; point++)
@@ -491,13 +543,14 @@ static void lay_out(Network *net, const int32_t *sizes) {
         layer->values = take(net, points * columns, sizeof(float));
         layer->name = take(net, columns, sizeof(int32_t));
         layer->last_fired = take(net, columns, sizeof(int64_t));
-        layer->by_pair = take(net, rows * points / 2, sizeof(PairTerm));
-        layer->pair_start = take(net, points / 2 + 1, sizeof(size_t));
+        layer->by_group = take(net, rows * points / GROUP, sizeof(GroupTerm));
+        layer->group_start = take(net, points / GROUP + 1, sizeof(size_t));
         for (int unit = 0; net->memory && unit < layer->units; unit++) layer->name[unit] = unit;
     }
     net->last_seen = take(net, net->n_train, sizeof(int64_t));
     net->by_row = take(net, most_rows * points, sizeof(Term));
     net->row_length = take(net, most_rows, sizeof(int32_t));
+    net->marks = take(net, points / 32 + 2, sizeof *net->marks);
     net->partials = take(net, most_hidden_rows * points, sizeof(Partial));
 }
 
@@ -507,7 +560,7 @@ Network *create(int depth, const int32_t *sizes, int batch, int64_t n_train, dou
     Network *net = calloc(1, sizeof(Network) + (depth + 1) * sizeof(Layer));
     if (!net) return NULL;
     *net = (Network){
-        .depth = depth, .batch = batch, .points = batch + batch % 2,
+        .depth = depth, .batch = batch, .points = GROUPS(batch) * GROUP,
         .n_train = n_train, .unseen = n_train, .decay = 1,
         .learning_rate = learning_rate, .beta1 = beta1, .beta2 = beta2, .epsilon = epsilon,
     };

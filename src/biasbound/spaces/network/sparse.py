@@ -83,7 +83,7 @@ class SparseTrainer:
 
     def train(self, points: torch.Tensor) -> None:
         # Order within a batch changes only rounding. Points with like targets fire much the same
-        # units, and the kernel pays for each unit that either of two neighbours fires.
+        # units, and the kernel pays for each unit that any of a few neighbours fires.
         batches = torch.arange(len(points)) // self.batch_size
         points = points[(batches * self.data.n_train + self.ranks[points]).argsort()]
         x, y = self.data.x_train, self.data.y_train
