@@ -95,3 +95,11 @@ def test_a_diverged_descent_and_a_diverged_model_are_named(reference):
     trained = {"linear": {"runs": 3, "diverged": 3}}
     tables = reference["table2"].with_changes("models/mnist", trained=trained).drawn().tables
     assert tables["table2_like_for_like"].rows[0][2:] == ["0 of 3", *[None] * 5, "diverged"]
+
+
+def test_the_fit_on_standardised_inputs_brings_its_warnings(reference):
+    fit = {**reference["table1"].record("standardised/mnist")["fit"], "warnings": ["A poor fit."]}
+    report = reference["table1"].with_changes("standardised/mnist", fit=fit, median=5.0)
+    (note,) = (note for note in report.drawn().tables["table1"].notes if "A poor fit." in note)
+    assert note.startswith("MNIST")
+    assert "worse than a constant" in note.partition("On standardised inputs:")[2]

@@ -110,6 +110,12 @@ def test_unresolved_bits_and_a_diverged_descent_give_no_number(reference, tmp_pa
     assert missing.reason.iloc[1] == "It diverged."
 
 
+def test_bits_on_standardised_inputs_carry_the_librarys_warnings(reference, tmp_path):
+    report = reference["table1"].with_changes("standardised/mnist", median=5.0)
+    rows = drawn(tidy.bits, tmp_path, report.inputs).set_index(["task", "space"]).sort_index()
+    assert "worse than a constant" in rows.warnings["mnist", "network-standardised"]
+
+
 def test_each_bound_follows_from_its_row(reference, tmp_path):
     inputs = reference["bounds"].inputs.items()
     certified = {label: path for label, path in inputs if label.startswith("certified/")}

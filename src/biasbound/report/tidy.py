@@ -138,7 +138,8 @@ def _bits_rows(sheet: Sheet) -> Iterator[_Values]:
             task, "network", "network", fit if network.fit.scale else replace(fit, method="count")
         )
     for task, network in sheet.records("standardised", NetworkBits).items():
-        yield _bits_row(task, _STANDARDISED, "network", network.fit)
+        fit = cautioned(network.fit, tasks[task], network.median, tasks[task].n_test)
+        yield _bits_row(task, _STANDARDISED, "network", fit)
     for task, dropout in sheet.records("dropout", DropoutBits).items():
         yield _bits_row(task, "dropout", "dropout", dropout.fit)
     for label, space in sheet.records("space", SpaceBits).items():

@@ -173,10 +173,8 @@ def _solver_remark(estimate: Estimate) -> str | None:
     return f"The solver estimates its error in the exact value at {worded(error, 2)} bits."
 
 
-def _failures(network: NetworkBits | None) -> list[str | None]:
+def _failures(network: NetworkBits) -> list[str | None]:
     remarks: list[str | None] = []
-    if network is None:
-        return remarks
     if network.diverged or network.collapsed:
         remarks.append(
             f"Of {network.fit.sample_size} networks, {network.diverged} diverged and "
@@ -197,6 +195,14 @@ def _network_remarks(row: _Row) -> list[str | None]:
             f"{cells.estimate_cell(network.censored).text}."
         )
     return remarks
+
+
+def _standardised_remarks(row: _Row) -> list[str | None]:
+    """With the fit's warnings in full, since network_details has no row for it."""
+    if (space := row.run.standardised.get(row.name)) is None:
+        return []
+    fit = cells.cautioned(space.fit, row.task, space.median, row.task.n_test)
+    return [*cells.titled("On standardised inputs", [*_failures(space), *fit.warnings])]
 
 
 _COLUMNS = (
@@ -221,9 +227,7 @@ _COLUMNS = (
         "Network on standardised inputs, fitted",
         _standardised,
         is_result=True,
-        remarks=lambda row: [
-            *cells.titled("On standardised inputs", _failures(row.run.standardised.get(row.name)))
-        ],
+        remarks=_standardised_remarks,
         is_shown=lambda run: run.standardised,
     ),
 )
