@@ -50,3 +50,12 @@ def test_the_printed_bound_is_rounded_up_and_states_its_conditions(command):
 def test_bad_input_exits_2_and_names_the_cause(command, header, rows, options, cause):
     table(header, rows)
     command(f"holdout p.csv {options}").assert_refused(cause)
+
+
+@pytest.mark.parametrize("last", ["Total,20,20", "count,20,20", "Grand total:,7,7"])
+def test_a_summary_row_is_not_counted_as_a_right_answer(command, last):
+    rows = ["id,label,prediction", *(f"{n},{n % 2},1" for n in range(20))]
+    Path("p.csv").write_text("\n".join([*rows, last]))
+    command("holdout p.csv").assert_refused("row 22 looks like a summary")
+    Path("p.csv").write_text("\n".join([*rows, "Max,1,1"]))  # a name, with a class like any other
+    assert command("holdout p.csv --json").records[0]["points"] == 21

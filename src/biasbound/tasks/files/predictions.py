@@ -14,6 +14,7 @@ from biasbound.tasks.files.formats import open_table
 from biasbound.tasks.files.labels import normal_label
 from biasbound.tasks.files.numerals import TRUTH_VALUES, StoredNumber, is_missing, parse_number
 from biasbound.tasks.files.sources import Source
+from biasbound.tasks.files.summaries import is_summary_name, naming_columns
 from biasbound.tasks.files.table import DataTable, shown
 
 _NAMES = {
@@ -36,12 +37,19 @@ def read_predictions(
     wanted = [name for option, own in given.items() for name in ([own] if own else _NAMES[option])]
     table = open_table(Source(path), stated, wanted)
     columns = _columns(table, given)
-    cells = table.read([], columns)
+    naming = naming_columns(table, columns)
+    cells = table.read([], [*columns, *naming])
     if not len(cells.rows):
         raise DataError(f"{table.name} has no rows")
     labels, guesses = (
         _classes(table, column, cells.texts[column], cells.rows) for column in columns
     )
+    # Its two counts would agree, and so pass for a right answer.
+    if labels.count(labels[-1]) == 1 and any(is_summary_name(cells.texts[c][-1]) for c in naming):
+        raise DataError(
+            f"{table.name}, row {cells.rows[-1]} looks like a summary of the others. Delete it, or "
+            "rename it if it is a point"
+        )
     if mistaken := {column.name for column in columns if column.name} & {*labels, *guesses}:
         raise DataError(
             f"{table.name}: {shown(min(mistaken))} is both a column's name and a class. If the "
