@@ -1,4 +1,5 @@
 import json
+import sys
 from dataclasses import dataclass
 
 import pytest
@@ -29,6 +30,7 @@ class Outcome:
 def command(capsys, tmp_path, monkeypatch):
     """Runs `biasbound` in this process, in an empty folder. Text is split at spaces."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", [*sys.path])  # which `certify --model` extends
 
     def command(words, *more):
         capsys.readouterr()

@@ -76,6 +76,17 @@ def test_the_command_takes_the_networks_that_the_library_takes(command):
     command(f"{words} torch.nn:Linear").assert_refused("fails: TypeError")
 
 
+def test_a_builder_may_import_from_the_current_folder_when_it_is_called(command):
+    Path("my_layers.py").write_text(f"from {__name__} import PRIOR")
+    Path("my_builder.py").write_text(
+        "def build():\n    import my_layers\n    return my_layers.PRIOR"
+    )
+    torch.save(PRIOR.state_dict(), "model.pt")
+    words = "certify model.pt data.npz --oracle global --model my_builder:build --json"
+    (record,) = command(words).records
+    assert record["bound"] == bb.certify(PRIOR, X, Y, oracle="global").bound
+
+
 def test_a_vacuous_bound_says_what_to_do(command):
     np.savez("data.npz", x=X[:8], y=Y[:8])
     assert "train_certified" in command(f"{CERTIFY} --oracle global").out

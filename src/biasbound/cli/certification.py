@@ -133,11 +133,10 @@ def _load(
 
 
 def _build(builder: str) -> nn.Module:
-    sys.path.append(str(Path.cwd()))  # a console script does not look there
-    try:
-        build = import_named(builder, "model")
-    finally:
-        sys.path.remove(str(Path.cwd()))
+    # A console script does not look there. It stays, since a model may import when it is called.
+    if (here := str(Path.cwd())) not in sys.path:
+        sys.path.append(here)
+    build = import_named(builder, "model")
     try:
         model = copy.deepcopy(build) if isinstance(build, nn.Module) else build()
     except Exception as error:  # the user's own code
