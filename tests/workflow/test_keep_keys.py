@@ -34,6 +34,7 @@ def test_entries_that_are_written_without_any_artifact_keep_a_clones(project, tm
     developer.append("src/biasbound/support/checks.py", REFACTOR)
     output = keep_keys(developer, "moved=biasbound.tasks.loaders=biasbound.tasks.readers")
     assert "biasbound.tasks.readers.cifar10:load keeps its keys" in output
+    assert "bounds.train_data_free:run keeps its keys" in output  # which no job of this run has
     developer.commit()
     developer.append("src/biasbound/tasks/task.py", REFACTOR)
     keep_keys(developer)

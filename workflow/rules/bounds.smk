@@ -1,5 +1,10 @@
 from biasbound.certificates.oracles.registry import ORACLES
-from biasbound.pipeline.config.bound_sweep import DATA_FREE, BoundSweep
+from biasbound.pipeline.config.bound_sweep import (
+    DATA_FREE,
+    DATA_FREE_STAGE,
+    TRAINING_STAGE,
+    BoundSweep,
+)
 
 SWEEP = BoundSweep(cfg.bounds)  # which networks the tables and curves show
 BITING_CAPS = (
@@ -22,13 +27,7 @@ rule train_for_bounds:
     resources:
         **store.resources,
     params:
-        stage=per_job(
-            lambda job: (
-                "biasbound.pipeline.stages.bounds.train_data_free:run"
-                if job.name == DATA_FREE
-                else "biasbound.pipeline.stages.bounds.train:run"
-            )
-        ),
+        stage=per_job(lambda job: DATA_FREE_STAGE if job.name == DATA_FREE else TRAINING_STAGE),
         settings=per_job(
             lambda job: (
                 {
@@ -104,7 +103,11 @@ if cfg.runs(cfg.bounds):
             settings={
                 "title": cfg.title(cfg.bounds.task),
                 "shown": SWEEP.names_shown(),
-                "published": store.published["bounds"] if cfg.bounds.task == "mnist" else {},
+                "published": (
+                    store.published["bounds"]
+                    if cfg.tasks[cfg.bounds.task].loader in ("mnist", "mnist-5k")
+                    else {}
+                ),
                 "departures": [
                     *cfg.bounds.departures(
                         "bounds", "sizes", "prior_points", *BOUND_RECIPES, *BITING_CAPS

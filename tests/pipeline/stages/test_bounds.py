@@ -143,3 +143,11 @@ def test_the_narrowest_curve_has_a_random_start_whatever_the_cap(blobs, tmp_path
     from_random = [widths for widths, name in job.settings["shown"]["curves"] if "-0-" in name]
     assert from_random == ["8-8"]
     assert "random_start_up_to = 4" in (run.folder(job) / "bound_curves.md").read_text()
+
+
+@pytest.mark.parametrize(("name", "loader"), [("mnist", "fashion-mnist"), ("digits", "mnist")])
+def test_published_bounds_go_with_the_data_and_not_its_name(name, loader, tmp_path):
+    settings = config(task=name)
+    settings["tasks"][name] = {"loader": loader, "target": 0.01}
+    job = Run(planned(tmp_path, settings), tmp_path).job("draw_bounds")
+    assert bool(job.settings["published"]) == (loader == "mnist")

@@ -8,6 +8,8 @@ from typing import Any
 from biasbound.pipeline.config.bounds import BoundsConfig, Move
 
 DATA_FREE = "data-free"
+TRAINING_STAGE = "biasbound.pipeline.stages.bounds.train:run"
+DATA_FREE_STAGE = "biasbound.pipeline.stages.bounds.train_data_free:run"
 _NETWORKS_A_JOB = 14  # when certifying
 _CURVE_ORACLES = ("global", "sparse", "per-input", "gradient")
 

@@ -12,6 +12,7 @@ from pathlib import Path
 import yaml
 
 from biasbound.certificates.oracles.registry import ORACLES
+from biasbound.pipeline.config.bound_sweep import DATA_FREE_STAGE, TRAINING_STAGE
 from biasbound.pipeline.fingerprint import PACKAGE
 from biasbound.pipeline.kept import OURS, USERS, Kept, KeptKeys, Refactor, code_digest, read_kept
 from biasbound.pipeline.orders import Orders
@@ -73,6 +74,7 @@ def _keyed_code(orders: Orders) -> list[str]:
     config = orders.plan.config
     named = [
         *orders.stages,
+        *(TRAINING_STAGE, DATA_FREE_STAGE),  # their rule chooses between them for each job
         *(task.loader for task in TASKS.values()),
         FILES_LOADER,
         *ORACLES.values(),
