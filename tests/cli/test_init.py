@@ -84,7 +84,8 @@ def test_from_a_wheel_the_quick_preset_runs(source):
     folder, installed = install_and_init(next(source.glob("dist/*.whl")), source)
     snakemake(folder, "--cores", "1", "--until", "task", "upper_bounds", *QUICK, **installed)
     receipts = map(read_record, folder.glob("data/private/*/*/.receipt.json"))
-    assert {receipt["name"] for receipt in receipts} >= {"all", "mnist", "pendulum"}
+    names = sorted(receipt["name"] for receipt in receipts)
+    assert names == ["all", "mnist", "mnist-standardised", "pendulum"]
 
 
 def test_from_a_git_url_the_quick_preset_resolves(source):

@@ -103,7 +103,9 @@ def test_damage_is_repaired_and_nothing_else_is_made_again(project):
     assert not project.pending()
 
 
-@pytest.mark.parametrize("content", [None, {"files": 3}, {"key": "0"}, {"inputs": {}}], ids=str)
+@pytest.mark.parametrize(
+    "content", [None, [], {}, {"files": 3}, {"key": "0"}, {"inputs": {}}], ids=str
+)
 def test_a_receipt_that_is_wrong_vouches_for_nothing(project, content):
     path = project / "results/tiny/table2" / RECEIPT
     stored = json.loads(path.read_text())

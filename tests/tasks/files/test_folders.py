@@ -184,6 +184,10 @@ def test_a_change_is_counted(content, said, read):
     assert f"1 of 2 images: {said}" in read(content, other=png(COLOUR))[1]
 
 
+def test_one_colour_image_makes_all_colour(read):
+    np.testing.assert_allclose(read(png(GREY), other=png(COLOUR))[0] * 255, [GREY] * 3, atol=1e-4)
+
+
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
