@@ -46,6 +46,8 @@ def publish(plan: Plan) -> None:
     for job in plan.jobs:
         if job.kind != "report":
             works.setdefault(_record_folder(job), []).append(job)
+    stands_in = any(job.kind == "stand-in" for job in plan.jobs)
+    published = published_receipts(find(REFERENCE, plan.root)) if stands_in else []
     with replacing(REFERENCE) as folder:
         receipts = []
         for name, jobs in works.items():
@@ -53,7 +55,7 @@ def publish(plan: Plan) -> None:
             chosen = [job for job in jobs if job.kind == "stand-in"] or jobs
             if all(job in fresh for job in chosen):
                 _copy_record(chosen, folder / name / RECORD)
-            receipts += _receipts(plan, chosen[0])
+            receipts += _receipts(chosen[0], published)
         write_record(folder / RECEIPTS / RECORD, "provenance", {"artifacts": receipts})
         config = {key: value for key, value in plan.config.items() if key != "mirror"}
         described = [*(_described(plan, job) for job in reports), _PROVENANCE]
@@ -86,12 +88,11 @@ def _described(plan: Plan, report: Job) -> PublishedReport:
     return PublishedReport(report.outputs[0].parent.name, report.stage, settings, inputs, files)
 
 
-def _receipts(plan: Plan, job: Job) -> list[dict[str, Any]]:
+def _receipts(job: Job, published: list[Receipt]) -> list[dict[str, Any]]:
     """Of the whole piece of work, however it was divided, without the files' digests."""
     found: list[Receipt | None]
     if job.kind == "stand-in":
-        old = published_receipts(find(REFERENCE, plan.root))
-        found = [each for each in old if (each.name, each.key) == (job.name, job.key)]
+        found = [each for each in published if (each.name, each.key) == (job.name, job.key)]
     else:
         folders = sorted(job.home.glob("[0-9]*-*")) if job.part else [job.folder]
         found = [intact_receipt(folder, job.key) for folder in folders]
