@@ -121,11 +121,15 @@ def _tail(parameters: Parameters, target: float) -> tuple[float, list[str]]:
     return nats, ["SciPy's tail is NaN for these parameters."] if math.isnan(nats) else []
 
 
+def evenly_spaced(ascending: np.ndarray, count: int) -> np.ndarray:
+    return ascending[((np.arange(count) + 0.5) * len(ascending) / count).astype(int)]
+
+
 def _default_fit(losses: np.ndarray, fit: LossFit, limit: int) -> tuple[Parameters, list[str]]:
     notes = []
     if len(losses) > limit:
         notes.append(f"SciPy was given {limit:,} evenly spaced losses of the {len(losses):,}.")
-        losses = fit.losses[((np.arange(limit) + 0.5) * len(losses) / limit).astype(int)]
+        losses = evenly_spaced(fit.losses, limit)
     try:
         df, nc, scale = default = scipy_fit(losses)
     except ConvergenceError as error:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from biasbound.laws.likelihood import Parameters
-from biasbound.laws.published_route import published_tail, scipy_fit
+from biasbound.laws.published_route import evenly_spaced, published_tail, scipy_fit
 from biasbound.support.errors import ConvergenceError
 
 Fit = tuple[float, float, float]  # df, nc and scale
@@ -48,8 +48,7 @@ def authors_fits(samples: Iterable[np.ndarray]) -> list[Fit]:
     fits: list[Fit] = []
     for losses in samples:
         if len(losses) > MOST_LOSSES:
-            ranks = (np.arange(MOST_LOSSES) + 0.5) * len(losses) / MOST_LOSSES
-            losses = np.sort(losses)[ranks.astype(int)]
+            losses = evenly_spaced(np.sort(losses), MOST_LOSSES)
         try:
             df, nc, scale = scipy_fit(losses)
         except ConvergenceError:

@@ -34,7 +34,7 @@ from biasbound.pipeline.hardware import find_hardware
 from biasbound.pipeline.layout import RESULTS, find
 from biasbound.pipeline.locks import named_lock
 from biasbound.pipeline.orders import Orders, read_orders, write_orders
-from biasbound.pipeline.plan import Cost, Job
+from biasbound.pipeline.plan import Cost, Job, Plan
 from biasbound.pipeline.planner import make_plan
 from biasbound.pipeline.receipts import Receipt, current_commit
 from biasbound.pipeline.resources import Resources
@@ -334,18 +334,18 @@ class Store:
         plan = make_plan(rules.values(), self.config, self._root)
         stages = [rule.params["stage"] for rule in rules.values() if rule.kind == "artifact"]
         stages = [stage for stage in stages if isinstance(stage, str)]
-        self.orders = Orders(plan, self.hardware, [], None, self._requests.model_dump(), stages)
-        self.orders = replace(self.orders, forced=self._forced(rules))
+        forced = self._forced(plan, rules)
+        self.orders = Orders(plan, self.hardware, forced, None, self._requests.model_dump(), stages)
         self._fresh = fresh_receipts(plan)
         save_remembered()
         self._tell_the_truth(rules)
 
-    def _forced(self, rules: dict[Any, Rule]) -> list[Path]:
+    def _forced(self, plan: Plan, rules: dict[Any, Rule]) -> list[Path]:
         """The jobs that the user forced and all that follow them: they reuse nothing."""
         dag = self._workflow.dag
         named = {rules[rule].name if rule in rules else rule.name for rule in dag.forcerules}
-        forced: list[Path] = []
-        for job in self.orders.plan.jobs:
+        forced: set[Path] = set()
+        for job in plan.jobs:
             is_named = job.rule in named or (job.kind == "report" and "draw" in named)
             is_named = is_named or not dag.forcefiles.isdisjoint(map(str, job.outputs))
             if is_named and job.kind == "stand-in" and not self._workflow.dag_settings.forceall:
@@ -353,9 +353,9 @@ class Store:
                     f"the reference's record stands in for {job.title}, so it cannot be forced: "
                     "leave out from_reference"
                 )
-            if job.kind != "stand-in" and (is_named or {*job.inputs.values()} & {*forced}):
-                forced.append(job.folder)
-        return forced
+            if job.kind != "stand-in" and (is_named or not forced.isdisjoint(job.inputs.values())):
+                forced.add(job.folder)
+        return sorted(forced)
 
     def _tell_the_truth(self, rules: dict[Any, Rule]) -> None:
         """Have exactly the stale jobs run. Only a real run writes anything."""

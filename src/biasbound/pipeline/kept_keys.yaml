@@ -126,3 +126,54 @@ refactors:
   - code: biasbound.pipeline.stages.rare.splitting:run
     digest: c2b849483a43076818dc4f7f7ad6dd62d26d7103e623a9b84902c118f493232e
     counts_as: be6a250f0aa93500fd98c95b3a8d5a0129e6f36b8d298f57ceab41c8511464b1
+- reason: Twins share one helper, and a feature array is copied once. No arithmetic changes.
+  since: ca5958204391
+  entries:
+  - code: biasbound.pipeline.stages.kernel_bits:exact
+    digest: 4128d0391d8b185fbb0d6f7d928663e0fdb72cfca704829d0f8c159fc94a46f1
+    counts_as: 4d47b5f6c852dc920ad92a8cc0fc766f933d1f6ef81ed43362f5b0fce970d652
+  - code: biasbound.pipeline.stages.kernel_bits:descent
+    digest: 559afd3d0d86be68cf053112e3a672380a733e2f2983e1a87a528cb2bad978ed
+    counts_as: 34b0859a20a76f76bff2a0cf7f1c6b67288b2950b4648a23df71170a6733a175
+  - code: biasbound.pipeline.stages.network_bits:networks
+    digest: 9039cf46f5afa25a509703aa8679eebafbb3b9cfe096e114adab4effacd13ba3
+    counts_as: fc5e84306a0962a13b39af0eb95c9d08b14330e2cb40bb054af2fe13a32ecc54
+  - code: biasbound.pipeline.stages.network_bits:dropout
+    digest: c71fe8cf2e5d34550f510a4fa5726e9c3188d391c556fe4ed3af9d040d6d0578
+    counts_as: a885d750da9b1cbb992134dcef7d217debfacdc01c65f9b3cd7b75cafe1f65df
+  - code: biasbound.pipeline.stages.space_bits:run
+    digest: 2cfdbb1284b952941a64935c84b49d4aa8473012b147b18dfd3d5a7c6b595f0b
+    counts_as: b89ff4595f0b87864e0613de8df9107213933769b62e3566915e115d09341319
+  - code: biasbound.pipeline.stages.resampling:networks
+    digest: b6eebc1cfb157637d16b457855bb55e70fee7b3e2da01f625f0d070008a1b95d
+    counts_as: 897a78c6c7ba739e218161caadb5352b1959691722e8ad99fb45ea46bc2010f6
+  - code: biasbound.pipeline.stages.resampling:descent
+    digest: 5e30546f46f4ff16b7c9f4d0587af005d2057bb8ac79d92512561092c7d4fed4
+    counts_as: 09d0a9be8aee01549994fcdd35cb3e898d14383056927832b5031919d7de9c6a
+  - code: biasbound.pipeline.stages.resampling:test_points
+    digest: 71cdb7eb5cfa12a4b669aed9b15c8ec25557735bee2ab42fd8241e260fe250d9
+    counts_as: 78e15f8284eb5bc1582bf7f440c09406bdb1d645099a02145f3e85880059db0c
+  - code: biasbound.pipeline.stages.network_bits:models
+    digest: a39ffca1d6be81a0115ec5533e445d6691ae07cc2482ee2e1980a3897b11ebae
+    counts_as: a20bdcffcbaed8fa6bff6512b17746685a4b27da6ff38c23973e9e3c119bd191
+  - code: biasbound.pipeline.stages.architectures.bits:run
+    digest: 9d90497aaf73b6af04f18d2fb13eb680c92527efd917fe80ddfdd125d46b8dd7
+    counts_as: d38d288ec2c67bfe4251d3aefe93ae80b0b3938a536f9216b7d02fa7c26d7858
+  - code: biasbound.pipeline.stages.architectures.usefulness:run
+    digest: a793f3ecbec2597ab5ccc050665567116c675c3101a80c51e677097fb98522eb
+    counts_as: 0598be44131dbda03f7b134f6257f2b155c7c7fbed15e43c8634a79df245662d
+  - code: biasbound.pipeline.stages.kernel_bits:estimator_error
+    digest: 575e5a71e7ea956149af914f9ad577848b8cd0926fe2b7e8858f8562238e3414
+    counts_as: 97a36a71180e0a153e97e79af324ad3651433778438c3e36b121418947a8d805
+  - code: biasbound.pipeline.stages.kernel_bits:restricted_fit
+    digest: 675deedfb0debf966073ed92443958712cf909bd8ab4efa47790e3d77412d9f5
+    counts_as: 0900d9569e9ff6643f7a6c454cb3cba5fe18fff936f15893b4a10192ad00a980
+  - code: biasbound.pipeline.stages.bounds.certify:run
+    digest: 849061ff6d7f9f1b986d22185d695a33a8db4e0a5cf13a0f54aa47a59fa67bbf
+    counts_as: 84c020456b397ab5912bbb6ae267934d4b2c28f7ae9a1ff488895165eb8d012c
+  - code: biasbound.pipeline.stages.sparsity.theorem13:run
+    digest: c4a418d4c80f1ca0f271bdf9ee68f217b2040dbab318be260b4533f51c999bbe
+    counts_as: 9c49b28e75d08c858c7929615611f02c44c037138f0c2853ff789c164af19911
+  - code: biasbound.tasks.files.load:load_files
+    digest: 06aeb217b9c7b2084cb558869ef6a510953d07ee2df2667f2bd748ea694178ef
+    counts_as: 84de19dec2c931919008d0a2ecd46f35c5168eeeffbdc9a32878878a77237aea

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 import textwrap
 import unicodedata
@@ -44,19 +45,22 @@ def as_csv(table: Table, label: str = "") -> str:
         for cell, names in zip(row, extras, strict=True):
             line += [cell.text if cell.value is None else cell.value, *map(cell.extra.get, names)]
         lines.append([*line, label] if label else line)
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(_defused, line) for line in lines)
-    return text.getvalue()
+    return _csv(lines)
 
 
 def as_tidy_csv(columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> str:
     """`None`, NaN and a column that a row lacks are empty."""
-    import pandas as pd  # late, since it is slow to load and most reports do without
+    return _csv([columns, *([_without_nan(row.get(name)) for name in columns] for row in rows)])
 
-    values = [[_defused(row.get(column)) for column in columns] for row in rows]
-    # As objects, so that a column of whole numbers with gaps stays whole.
-    frame = pd.DataFrame(values, columns=list(columns), dtype=object)
-    return frame.to_csv(index=False, lineterminator="\n")
+
+def _without_nan(value: object) -> object:
+    return None if isinstance(value, float) and math.isnan(value) else value
+
+
+def _csv(lines: Iterable[Iterable[object]]) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(map(_defused, line) for line in lines)
+    return text.getvalue()
 
 
 def as_markdown(table: Table, label: str = "") -> str:

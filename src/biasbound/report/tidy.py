@@ -225,10 +225,8 @@ def _drawn_rows(task: str, name: str, architecture: str, model: DrawnModel) -> I
         yield {
             **shared,
             "network": f"{name}-{'prior' if model.prior_points else 'ordinary'}",
-            "method": "single-holdout",
+            **_bounded("single-holdout", held.bound),
             "sample_size": held.points,
-            "bound": held.bound,
-            "vacuous": not held.bound < 1,
             "test_error": held.test_error,
             "sample_error": held.errors / held.points,
         }

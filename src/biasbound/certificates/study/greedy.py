@@ -117,7 +117,7 @@ class GreedyTheorem13(Theorem13):
         ]
         self.settings = len(EPSILONS) * len(ROW_NORMS) ** (hidden + 1) * len(BABELS) ** hidden
         self.settings *= math.prod(self.widths[1:-1])
-        self.union = math.log(2 * self.points * (hidden + 1) * self.settings) - math.log(delta)
+        self.union = self._union(delta)
         self.limits = cache(self._limits)
 
     def best(self) -> PublishedBound:

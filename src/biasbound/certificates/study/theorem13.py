@@ -72,7 +72,7 @@ class Theorem13:
         layers = len(network.weights)
         self.settings = choices * (len(EPSILONS) * len(ROW_NORMS)) ** layers
         self.settings *= (len(SPARSE_SHARES) * len(BABELS)) ** (layers - 1)
-        self.union = math.log(2 * self.points * layers * self.settings) - math.log(delta)
+        self.union = self._union(delta)
         self.limits = cache(self._limits)
 
     def best(self) -> PublishedBound:
@@ -124,6 +124,10 @@ class Theorem13:
         # A layer that equals the prior's has no KL, so its least eps is its best.
         ray = (tuple(i if s else 0 for s in self.squares) for i in range(len(EPSILONS)))
         return _descend(bound, min(ray, key=lambda choice: bound(choice).value), near)
+
+    def _union(self, delta: float) -> float:
+        layers = len(self.widths) - 1
+        return math.log(2 * self.points * layers * self.settings) - math.log(delta)
 
     def _limits(self, layer: int, rows: int, columns: int) -> tuple[float, float]:
         """xi_k and eta_k, raised to the grid. The last layer has no eta."""

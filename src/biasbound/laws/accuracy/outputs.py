@@ -15,7 +15,7 @@ from biasbound.laws.accuracy.particles import Filter
 from biasbound.laws.accuracy.saddle import likeliest_path
 from biasbound.laws.estimate import Estimate
 from biasbound.support.checks import finite_array, positive_number, whole_number
-from biasbound.support.devices import resolve_device
+from biasbound.support.devices import describe_bytes, resolve_device
 from biasbound.support.errors import DataError, ResourceError, SettingError
 from biasbound.support.progress import progress
 from biasbound.support.solvers import memory_budget, solver_context
@@ -158,7 +158,7 @@ class GaussianOutputs:
         if (needed := max(32 * n**2, 16 * n**2 + one_repeat)) > budget:
             raise ResourceError(
                 f"{n:,} test points, {k:,} classes and {particles:,} particles need "
-                f"{needed / 1e9:.2g} GB, and {budget / 1e9:.2g} GB may be used on the "
+                f"{describe_bytes(needed)}, and {describe_bytes(budget)} may be used on the "
                 f"{self.device.type} device. Allow more memory or use fewer test points"
             )
         fitting = min(_BATCH_BYTES, budget - 16 * n**2) // one_repeat

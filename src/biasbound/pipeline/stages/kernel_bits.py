@@ -11,7 +11,6 @@ from biasbound.pipeline.context import JobContext
 from biasbound.pipeline.stages.histogram import histogram
 from biasbound.report.records.bits import (
     BesideExact,
-    BridgeStep,
     DivergedDescent,
     EstimatorErrors,
     ExactBySize,
@@ -92,7 +91,7 @@ def descent(job: JobContext) -> None:
             estimate=estimate,
             no_fit=no_fit,
             hypotheses=count,
-            bridge=[BridgeStep(**vars(step)) for step in steps],
+            bridge=steps,
             own_bits=last.bits(target),
             own_infinite_reason=last.infinite_reason(target),
             mean=last.mean,

@@ -13,7 +13,6 @@ from biasbound.laws.trained import TrainedLossLaw
 from biasbound.pipeline.context import JobContext
 from biasbound.pipeline.stages.histogram import histogram
 from biasbound.report.records.bits import (
-    BridgeStep,
     CensoredEstimate,
     DivergedModel,
     DropoutBits,
@@ -55,7 +54,7 @@ def networks(job: JobContext) -> None:
             pooled=law.pooled,
             fit=_described(law, target),
             censored=CensoredEstimate(**vars(_described(censored, target)), share=share),
-            bridge=[BridgeStep(**vars(step)) for step in bridge(losses, target)],
+            bridge=bridge(losses, target),
             histogram=histogram(law.fit.losses, fits, len(losses)) if law.fit else None,
             quantiles=_quantiles(law.fit.losses, fits) if law.fit else None,
             by_target=_curve(law, target, finite),

@@ -2,9 +2,10 @@
 
 import re
 
+from biasbound.laws.published_route import Step
 from biasbound.report.bits import cells
 from biasbound.report.bits.run import PublishedBits, Run
-from biasbound.report.records.bits import BridgeStep, DivergedDescent, FinishedDescent
+from biasbound.report.records.bits import DivergedDescent, FinishedDescent
 from biasbound.report.records.readings import Resampled
 from biasbound.report.table import Row, Table, exactly, whole, worded
 
@@ -98,7 +99,7 @@ def network_bridge(run: Run, published: dict[str, PublishedBits]) -> Table:
     )
 
 
-def _steps(steps: list[BridgeStep], resampled: Resampled | None, target: float | None) -> Row:
+def _steps(steps: list[Step], resampled: Resampled | None, target: float | None) -> Row:
     first = cells.authors_cell(steps[0].value, resampled if target else None, target or 0)
     return [first, *(cells.bits(step.value) for step in steps[1:])]
 
@@ -124,6 +125,6 @@ def _descent_remarks(descent: FinishedDescent) -> list[str]:
     return [*remarks, *warnings, *_step_notes(descent.bridge)]
 
 
-def _step_notes(steps: list[BridgeStep]) -> list[str]:
+def _step_notes(steps: list[Step]) -> list[str]:
     """By sentence, since several steps may say the same."""
     return [part for step in steps for part in re.split(r"(?<=\.) ", step.note)]

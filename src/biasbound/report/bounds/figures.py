@@ -6,6 +6,7 @@ from typing import Any
 
 from biasbound.report.bounds.marks import (
     LEVEL,
+    TEST_ERROR,
     bound_line,
     bounds_legend,
     key,
@@ -25,7 +26,6 @@ _ORACLES = {
     "per-input": {**look(4), "ls": "--"},
     "gradient": {**look(2), "ls": "-."},
 }
-_ERROR = {"color": "black", "ls": ":", "marker": "|"}
 _DRAWN_BOUND = {**look(3), "marker": "*", "markersize": 6}
 _DRAWN_ERROR = {**look(3), "ls": ":", "marker": "|"}
 _DRAWN_CAPTION = (
@@ -57,7 +57,7 @@ def draw_curves(sheet: Sheet, networks: list[Network], drawn: Sequence[DrawnMode
         plain_log_ticks(row[0])
     oracles = [name for name in _ORACLES if any(name in n.certificates for n in networks)]
     keys = [key(f"{name} bound", **_ORACLES[name]) for name in oracles]
-    keys += [key("test error", **_ERROR)]
+    keys += [key("test error", **TEST_ERROR)]
     if drawn:
         keys += [key("drawn: bound", **_DRAWN_BOUND), key("drawn: test error", **_DRAWN_ERROR)]
     bounds_legend(figure, keys, columns=4)
@@ -78,7 +78,7 @@ def _draw_oracles(ax: Any, curve: list[Network]) -> None:
         if name in curve[0].certificates:
             values = [network.certificates[name].curve_value for network in curve]
             bound_line(ax, sizes, values, label=name, **style)
-    ax.plot(sizes, [network.test_error for network in curve], label="test error", **_ERROR)
+    ax.plot(sizes, [network.test_error for network in curve], label="test error", **TEST_ERROR)
 
 
 def draw_dimension_ratios(sheet: Sheet, networks: list[Network]) -> None:

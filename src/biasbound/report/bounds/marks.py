@@ -11,6 +11,7 @@ from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, MaxNLocat
 from biasbound.report.style import COLOURS, GREY, MARKERS, panels
 
 LEVEL: dict[str, Any] = {"color": GREY, "linewidth": 0.8}
+TEST_ERROR = {"color": "black", "ls": ":", "marker": "|"}
 
 
 def look(index: int) -> dict[str, Any]:

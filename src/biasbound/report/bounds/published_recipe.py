@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from biasbound.report.bounds.penalised import Family, Study
 from biasbound.report.bounds.published_figures import draw_fixed_ratios, draw_theorem13_curves
-from biasbound.report.bounds.tables import VACUOUS, error_cell, theorem13_cell
+from biasbound.report.bounds.tables import VACUOUS, error_cell, theorem13_cell, vacuous_mark
 from biasbound.report.sheet import Sheet
 from biasbound.report.table import (
     Cell,
@@ -113,7 +113,7 @@ def _distances(study: Study) -> Table:
                     number(max(family.prior_slopes) * len(family.prior_slopes), 2),
                     number(math.hypot(*network.distances)),
                     theorem13_cell(network.greedy),
-                    *(rounded_up(p.value, mark=_mark(p.value)) for p in network.shrunk),
+                    *(rounded_up(p.value, mark=vacuous_mark(p.value)) for p in network.shrunk),
                     _quoted(study, family, network.size),
                 ]
             )
@@ -164,13 +164,9 @@ def _share(value: float) -> Cell:
     return Cell(f"{value:.3f}", value)
 
 
-def _mark(bound: float) -> str:
-    return VACUOUS if bound >= 1 else ""
-
-
 def _quoted(study: Study, family: Family, size: int) -> Cell | None:
     bound = study.published_curve(family).get(size)
-    return exactly(bound, _mark(bound)) if bound else None
+    return exactly(bound, vacuous_mark(bound)) if bound else None
 
 
 def _theorem_notes(study: Study) -> Sequence[str]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from biasbound.report.bounds.marks import (
     LEVEL,
+    TEST_ERROR,
     bound_line,
     bounds_legend,
     key,
@@ -20,7 +21,6 @@ from biasbound.report.sheet import Sheet
 from biasbound.report.table import Cell, Row, Table, departure_notes, number, rounded_up, whole
 
 _BOUNDS = {"global": {**look(1), "ls": "--"}, "sparse": {**look(0), "ls": "-"}}
-_ERROR = {"color": "black", "ls": ":", "marker": "|"}
 _HOLDOUT = {"color": look(2)["color"], "ls": "-.", "marker": "+"}
 _KEYS = ("Hidden widths", "Prior's points")
 _COMPARED = ("Test error", "Bound: global", "Bound: sparse")
@@ -118,13 +118,13 @@ def _draw_curves(sheet: Sheet, points: list[CurvePoint]) -> None:
                 bound_line(ax, sizes, values, label=oracle, **style)
             if start:
                 ax.plot(sizes, [p.prior_holdout for p in curve], label="hold-out", **_HOLDOUT)
-            ax.plot(sizes, [point.test_error for point in curve], label="test error", **_ERROR)
+            ax.plot(sizes, [point.test_error for point in curve], label="test error", **TEST_ERROR)
             ax.axhline(1, zorder=0, **LEVEL)
             ax.set_title(f"Widths {width}-{width}")
         row[0].set_ylabel(f"{start_title(start)}\nTest error, and bounds on it")
         plain_log_ticks(row[0])
     keys = [key(f"{oracle} bound", **style) for oracle, style in _BOUNDS.items()]
-    keys += [key("prior's hold-out bound", **_HOLDOUT), key("test error", **_ERROR)]
+    keys += [key("prior's hold-out bound", **_HOLDOUT), key("test error", **TEST_ERROR)]
     bounds_legend(figure, keys, columns=3)
     sheet.figure(
         "sparse_curves",

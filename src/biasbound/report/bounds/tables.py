@@ -106,10 +106,14 @@ def _row(network: Network, settings: Settings) -> _NamedRow:
     }
 
 
+def vacuous_mark(bound: float) -> str:
+    return VACUOUS if bound >= 1 else ""
+
+
 def theorem13_cell(bound: Theorem13Bound | None) -> Cell | None:
     if bound is None:
         return None
-    cell = rounded_up(bound.value, mark=VACUOUS if bound.value >= 1 else "")
+    cell = rounded_up(bound.value, mark=vacuous_mark(bound.value))
     return _with_terms(cell, bound, _PUBLISHED_TERMS)
 
 
@@ -118,7 +122,7 @@ def _quoted(network: Network, published: Published) -> Cell | None:
     value = published.theorem13.get(prior, {}).get(network.architecture)
     if network.recipe != "published" or value is None:
         return None
-    return exactly(value, VACUOUS if value >= 1 else "")
+    return exactly(value, vacuous_mark(value))
 
 
 def _with_terms(cell: Cell | None, record: object, terms: tuple[str, ...]) -> Cell | None:

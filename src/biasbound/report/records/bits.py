@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from biasbound.laws.estimate import Estimate
+from biasbound.laws.published_route import Step
 from biasbound.support.records import typed
 
 UpperBounds = dict[str, float]  # by task
@@ -16,20 +17,6 @@ class Histogram:
     grid: list[float]
     densities: dict[str, list[float]]  # of each law, on the grid
     log: bool  # whether heights and densities are per decade
-
-
-@dataclass(frozen=True)
-class BridgeStep:
-    """One step from the published estimator to ours; see `laws.published_route`."""
-
-    name: str
-    label: str
-    value: float
-    unit: str
-    df: float
-    nc: float
-    scale: float
-    note: str
 
 
 @dataclass(frozen=True)
@@ -122,7 +109,7 @@ class FinishedDescent(BesideExact):
     estimate: Estimate | None = None  # of the fit to the drawn hypotheses
     no_fit: str | None = None  # why there is none
     hypotheses: int
-    bridge: list[BridgeStep]
+    bridge: list[Step]
     own_bits: float  # of the law that they were drawn from
     own_infinite_reason: str | None
     mean: float
@@ -215,7 +202,7 @@ class NetworkBits:
     pooled: bool
     fit: FitEstimate
     censored: CensoredEstimate
-    bridge: list[BridgeStep]
+    bridge: list[Step]
     histogram: Histogram | None
     quantiles: Quantiles | None
     by_target: FitByTarget | None

@@ -27,7 +27,8 @@ def features_of(model: Callable[[Any], Any], x: np.ndarray) -> np.ndarray:
         convert, parts = _accepted_form(model, x[:2]), []
         for rows in spans(len(x), _BATCH):
             output = model(convert(x[rows]))
-            parts.append(checked_features(output, rows.stop - rows.start, "the model's output"))
+            features = checked_features(output, rows.stop - rows.start, "the model's output")
+            parts.append(features.copy())  # the model may write to its output again
             advance(len(parts[-1]))
         if len(x) > 2:
             again = checked_features(model(convert(x[[0, 0]])), 2, "the model's output")
@@ -41,7 +42,7 @@ def checked_features(values: Any, points: int, name: str) -> np.ndarray:
     features = finite_array(values, name)
     if features.ndim == 0 or len(features) != points or not features.size:
         raise DataError(f"{name} has shape {features.shape}, but there are {points:,} points")
-    return features.copy()
+    return features
 
 
 def _check_repeatable(batch: np.ndarray, first_again: np.ndarray) -> None:

@@ -1,6 +1,9 @@
 """The sizes above which a file is refused before it is parsed."""
 
-from biasbound.support.devices import describe_bytes, total_memory
+from functools import cache
+
+from biasbound.support import devices
+from biasbound.support.devices import describe_bytes
 from biasbound.support.errors import ResourceError
 
 MIB, GIB = 2**20, 2**30
@@ -12,6 +15,9 @@ LOSS_LIST_BYTES = 256 * MIB
 LINE_CHARACTERS = 32 * MIB
 LABEL_CHARACTERS = 200
 CLASSES = 25_000
+
+# It is asked for every image, and takes longer than reading a small one.
+total_memory = cache(devices.total_memory)
 
 
 def check_size(size: int, limit: int, name: str) -> None:
