@@ -250,10 +250,13 @@ def first_layer_certifying(config: Config, width: int, size: int) -> Cost:
 
 def _through(config: Config, hidden: tuple[int, ...], points: int) -> Cost:
     """For work like so many points through one network of the experiments on sparsity."""
-    weights = sum(a * b for a, b in pairwise((_BOUND_INPUTS, *hidden)))
     megabytes = 1000 + max(config.bounds.sizes) * (2000 + 2 * sum(hidden)) // 100_000
-    minutes = 0.1 + points * weights / _BOUND_PRODUCTS_A_MINUTE
-    return Cost(memory_mb=megabytes, gpu=True, core_minutes=minutes)
+    return Cost(memory_mb=megabytes, gpu=True, core_minutes=_minutes_through(hidden, points))
+
+
+def _minutes_through(hidden: tuple[int, ...], points: int) -> float:
+    weights = sum(a * b for a, b in pairwise((_BOUND_INPUTS, *hidden)))
+    return 0.1 + points * weights / _BOUND_PRODUCTS_A_MINUTE
 
 
 def _core_minutes(work: float) -> float:
@@ -330,9 +333,8 @@ def _small_networks(config: Config, trainings: int) -> Cost:
 
 def _passes(own: list[Network], points: int) -> Cost:
     """For work like so many points through each network."""
-    weights = sum(a * b for a, b in pairwise((_BOUND_INPUTS, *own[0].hidden)))
     megabytes = 1000 + max(network.size for network in own) * (4000 + sum(own[0].hidden)) // 100_000
-    minutes = 0.1 + len(own) * points * weights / _BOUND_PRODUCTS_A_MINUTE
+    minutes = _minutes_through(own[0].hidden, len(own) * points)
     return Cost(memory_mb=megabytes, gpu=True, core_minutes=minutes)
 
 

@@ -65,9 +65,7 @@ class DataTable(ABC):
         self.notes: list[str] = []
         self.decimal_shown_by: Cell | None = None
         self._has_noted_thousands = False
-        self.numeric: list[
-            Column
-        ] = []  # the caller sets it: the columns that show the decimal mark
+        self.numeric: list[Column] = []  # set by the caller: they show the decimal mark
 
     @abstractmethod
     def read(
