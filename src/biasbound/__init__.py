@@ -7,7 +7,7 @@ import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from biasbound.support.moved import MovedModules
+from biasbound.support.moved import MovedModules, MovedNames
 
 if TYPE_CHECKING:
     from biasbound.certificates.certify import certify as certify
@@ -65,6 +65,7 @@ HOMES = {
 }
 __all__ = list(HOMES)
 
+sys.meta_path.insert(0, MovedNames())
 sys.meta_path.append(MovedModules())
 
 

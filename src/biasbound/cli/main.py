@@ -36,14 +36,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
         _fail(f"{error.filename or 'cannot write'}: {error.strerror or error}")
 
 
-def __getattr__(name: str) -> Any:
-    if name != "app":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from biasbound.cli.app import app
-
-    return app
-
-
 def _prepare_streams() -> None:
     for name in ("stdout", "stderr"):
         if (stream := getattr(sys, name)) is None:  # closed by the caller
