@@ -5,6 +5,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Sequence
 
 BYTES = {"float32": 4, "float64": 8}
+SPARSE_SHARE = 0.02  # of its entries, up to which Algorithm 1 keeps a kernel matrix sparse
 PACKED_BLOCK = 256  # the screened solver packs small components into blocks of up to this size
 
 Sizes = Sequence[tuple[int, int]]  # training and test points of each block
@@ -46,6 +47,7 @@ def descent_memory(
     batch_size: int = 128,
     precision: str = "float32",
     cached: bool = False,
+    sparse: bool = False,
     block: int | None = None,
     laws: int = 1,
     gpu: bool = False,
@@ -57,6 +59,7 @@ def descent_memory(
         precision: "float32" or "float64".
         batch_size: Training points in a step.
         cached: Whether the whole kernel matrix is kept.
+        sparse: Whether it is kept as a sparse matrix instead.
         block: Test points in a block, when it runs in blocks: 1 for the least that it needs.
         laws: How many epochs' laws are asked for. Between blocks, each holds a matrix.
         gpu: Whether the device is a GPU, which leaves those matrices in main memory.
@@ -66,7 +69,8 @@ def descent_memory(
     rows = n_train * (2 * min(batch_size, n_train) + (n_train if cached else 0))
     tiles = 6 * min(n_train + n_test, 2048) ** 2
     points = 8 * ((n_train + n_test + min(n_train, 4096)) * features + tiles)
-    steps = BYTES[precision] * (state + rows)
+    # A value and an index for each entry, in the matrix and in the halves that it is made of.
+    steps = BYTES[precision] * (state + rows) + sparse * math.ceil(24 * SPARSE_SHARE * n_train**2)
     if block is None:
         return points + steps + 8 * 5 * n_test**2
     steps += 8 * (min(n_train, 2048) + n_test) * (block + outputs)  # to predict, in float64

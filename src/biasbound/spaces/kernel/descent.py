@@ -15,6 +15,7 @@ from torch import Tensor
 from biasbound.laws.kernel_law import KernelLaw
 from biasbound.spaces.kernel.cautions import nearly_identity
 from biasbound.spaces.kernel.cost import BYTES, descent_block, descent_memory
+from biasbound.spaces.kernel.descent_sparse import SparseKernel, SparseState, is_sparse
 from biasbound.spaces.kernel.descent_state import (
     Checkpoint,
     DescentState,
@@ -59,6 +60,7 @@ class DescentSolver:
         precision: "float32" or "float64".
         memory: A budget in bytes. The test points are taken in blocks if they do not fit at once,
             and the kernel matrix is cached if it fits too.
+        sparse: On a CPU in float32, leave out the kernel's values under 1e-8 if nearly all are.
         checkpoint_seconds: A checkpoint is written after an epoch once this long has passed.
         device: "cpu", "cuda" or "cuda:N". By default, CUDA if there is one.
     """
@@ -78,6 +80,7 @@ class DescentSolver:
         seed: int = 0,
         precision: str = "float32",
         memory: float | None = None,
+        sparse: bool = True,
         checkpoint_seconds: float = 120.0,
         device: str | torch.device | None = None,
     ) -> None:
@@ -93,6 +96,7 @@ class DescentSolver:
         self.seed = whole_number(seed, "seed", minimum=0)
         self.precision = one_of(precision, "precision", BYTES)
         self.memory = None if memory is None else positive_number(memory, "memory (in bytes)")
+        self.sparse = sparse
         self.checkpoint_seconds = positive_number(
             checkpoint_seconds, "checkpoint_seconds", allow_zero=True
         )
@@ -146,9 +150,12 @@ class DescentSolver:
                 make_law(epoch, state.squared_errors(), state.predictions)
 
             if pending:
-                kernel = TrainingKernel(
-                    gram, task.n_train, self.noise, self.group_size, dtype, cached
-                )
+                if self._goes_sparse(task, gram, dtype, block, len(wanted)):
+                    kernel: TrainingKernel = SparseKernel(gram, task.n_train, self.noise)
+                    details |= {"cached": True, "sparse": True}
+                else:
+                    options = self.noise, self.group_size, dtype, cached
+                    kernel = TrainingKernel(gram, task.n_train, *options)
                 report = position.gather if block else at_once
                 self._descend(kernel, task, block or task.n_test, pending, position, saved, report)
                 del kernel
@@ -175,10 +182,11 @@ class DescentSolver:
         label = f"gradient descent in {len(blocks)} blocks" if later else "gradient descent"
         rates = self.alpha_rate, self.a_rate
         steps = task.targets_train, self.batch_size, rates, self.optimizer
+        kind = SparseState if isinstance(kernel, SparseKernel) else DescentState
         total = len(blocks) * wanted[-1] - position.epoch
         with progress(f"Kernel space ({label})", total) as advance:
             for points in blocks:
-                state, done = DescentState(kernel, *steps, points, position.arrays), position.epoch
+                state, done = kind(kernel, *steps, points, position.arrays), position.epoch
                 for epoch in range(done, wanted[-1] + 1):
                     position.epoch = epoch
                     if epoch > done:
@@ -203,9 +211,8 @@ class DescentSolver:
                     f"{loss:.3g}. Lower {setting} from {getattr(self, setting):g}"
                 )
 
-    def _layout(self, task: Task, laws: int) -> tuple[int | None, bool]:
-        """The test points in a block, or None for all at once; and whether to cache the kernel."""
-        memory = partial(
+    def _memory(self, task: Task, laws: int) -> Callable[..., int]:
+        return partial(
             descent_memory,
             *(task.n_train, task.n_test, task.features, task.outputs),
             batch_size=self.batch_size,
@@ -213,6 +220,18 @@ class DescentSolver:
             laws=laws,
             gpu=self.device.type == "cuda",
         )
+
+    def _goes_sparse(
+        self, task: Task, gram: Gram, dtype: torch.dtype, block: int | None, laws: int
+    ) -> bool:
+        needed = self._memory(task, laws)(sparse=True, block=block)
+        may = self.sparse and self.device.type == "cpu" and dtype == torch.float32
+        fits = needed <= memory_budget(self.memory, self.device)
+        return may and fits and is_sparse(gram, task.n_train)
+
+    def _layout(self, task: Task, laws: int) -> tuple[int | None, bool]:
+        """The test points in a block, or None for all at once; and whether to cache the kernel."""
+        memory = self._memory(task, laws)
         budget = memory_budget(self.memory, self.device)
         if memory() <= budget:
             return None, memory(cached=True) <= budget

@@ -113,7 +113,7 @@ class DescentState:
         self.tensors: dict[str, Tensor] = {}  # all that a checkpoint needs
         for name, shape in tensor_shapes(width, size, optimizer).items():
             dtype = kernel.dtype if shape else torch.float32
-            self.tensors[name] = tensor = torch.zeros(shape, dtype=dtype, device=device)
+            self.tensors[name] = tensor = self._zeros(shape, dtype)
             if saved:
                 tensor.copy_(torch.from_numpy(saved.pop(name))[slice(width) if shape else ...])
         self.weights = self.tensors["weights"]
@@ -134,17 +134,14 @@ class DescentState:
             self._steps(points)
         else:
             self.graphs.run(self._steps, points)
-        sums = torch.stack([self.losses[:, part].sum(dim=0).mean() for part in self.parts])
-        of_alpha, of_a = (sums / len(order)).tolist()  # the epoch's one wait for the device
-        return [of_alpha, of_a * (len(self.block) / self.n_test)]
+        return self._epoch_losses(len(order))
 
     def squared_errors(self) -> Tensor:
         """Each column's sum over all training points: now, and with zero weights."""
         sums = self.kernel.gram.x.new_zeros((2, len(self.weights)))
         for batch in torch.arange(self.kernel.size, device=sums.device).split(self.batch_size):
-            goals = self.goals.index_select(0, batch)
-            misses = torch.addmm(goals, self.kernel.rows(batch), self.weights.T, beta=-1)
-            sums += torch.stack([misses, goals]).double().square_().sum(dim=1)
+            both = torch.stack([self._misses(batch), self.goals.index_select(0, batch)])
+            sums += both.double().square_().sum(dim=1)
         return sums
 
     def predictions(self) -> Tensor:
@@ -161,6 +158,18 @@ class DescentState:
                 predicted[test].addmm_(cross.T.double(), weights)
         return predicted
 
+    def _zeros(self, shape: tuple[int, ...], dtype: torch.dtype) -> Tensor:
+        return self.goals.new_zeros(shape, dtype=dtype)
+
+    def _misses(self, batch: Tensor) -> Tensor:
+        goals = self.goals.index_select(0, batch)
+        return goals.addmm_(self.kernel.rows(batch), self.weights.T, beta=-1)
+
+    def _epoch_losses(self, points: int) -> list[float]:
+        sums = torch.stack([self.losses[:, part].sum(dim=0).mean() for part in self.parts])
+        of_alpha, of_a = (sums / points).tolist()  # the epoch's one wait for the device
+        return [of_alpha, of_a * (len(self.block) / self.n_test)]
+
     def _steps(self, order: Tensor) -> None:
         self.losses.zero_()
         for batch in order.split(self.batch_size):
@@ -175,24 +184,30 @@ class DescentState:
                 self.weights.addmm_(misses.T, rows, alpha=-1)
 
     def _adam(self) -> None:
-        tensors = self.tensors
         for part, rate, name in zip(self.parts, self.rates, ("alpha", "a"), strict=True):
-            adam(
-                params=[self.weights[part]],
-                grads=[self.gradient[part]],
-                exp_avgs=[tensors["first"][part]],
-                exp_avg_sqs=[tensors["second"][part]],
-                max_exp_avg_sqs=[],
-                state_steps=[tensors[f"{name}_steps"]],
-                fused=True,
-                amsgrad=False,
-                beta1=0.9,
-                beta2=0.999,
-                lr=rate,
-                weight_decay=0.0,
-                eps=1e-8,
-                maximize=False,
-            )
+            own = [self.tensors[each][part] for each in ("weights", "first", "second")]
+            adam_step(own, self.gradient[part], self.tensors[f"{name}_steps"], rate)
+
+
+def adam_step(state: list[Tensor], gradient: Tensor, steps: Tensor, rate: float) -> None:
+    """With torch's defaults, in one fused pass. It adds 1 to `steps`."""
+    weights, first, second = state
+    adam(
+        params=[weights],
+        grads=[gradient],
+        exp_avgs=[first],
+        exp_avg_sqs=[second],
+        max_exp_avg_sqs=[],
+        state_steps=[steps],
+        fused=True,
+        amsgrad=False,
+        beta1=0.9,
+        beta2=0.999,
+        lr=rate,
+        weight_decay=0.0,
+        eps=1e-8,
+        maximize=False,
+    )
 
 
 @dataclass

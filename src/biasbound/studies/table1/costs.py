@@ -1,6 +1,7 @@
 """What the jobs of Table 1 ask of the machine."""
 
 import math
+from dataclasses import replace
 from functools import partial
 
 from biasbound.pipeline.costs import (
@@ -17,6 +18,7 @@ from biasbound.studies.table1.settings import WithTable1
 from biasbound.tasks.registry import Size
 
 _SCREENING_OPERATIONS_A_VALUE = 2e4
+_ADAM_OPERATIONS = 60  # that take as long as a sparse step does for one weight
 _OUTPUTS = 10  # for estimates of memory, on which the number has little effect
 # Up to this, a kernel job asks for enough to work in float64 and to cache the kernel matrix.
 _AMPLE_MB = 6000
@@ -45,7 +47,7 @@ def exact_kernel(config: WithTable1, task: str, test_points: int | None) -> Cost
 
 
 def descent(config: WithTable1, task: str) -> Cost:
-    """Within an ordinary machine, with the kernel matrix cached if it fits, or else in blocks."""
+    """Within an ordinary machine: with the kernel matrix sparse, or cached, or else in blocks."""
     size = _kernel_size(config, task, config.descent.test_points)
     schedule = config.tasks[task].descent
     assert schedule
@@ -62,8 +64,14 @@ def descent(config: WithTable1, task: str) -> Cost:
     work = size.train**2 * ((schedule.epochs + laws) * (rows + step) + is_cached * entry / 2)
     least = min(memory(), memory(block=1))
     on_card = min(memory(gpu=True), memory(block=narrow, gpu=True))
+    keys = "descent.test_points or kernel.train_points"
+    if _linked_share(config, task) and memory(sparse=True) <= budget:
+        steps = schedule.epochs * size.train / schedule.batch_size
+        work = size.train**2 * entry / 2 + _ADAM_OPERATIONS * steps * size.train * size.test
+        cost = _kernel_cost(config, task, (memory(sparse=True), least, on_card), work, keys)
+        return replace(cost, threads=1)  # memory sets its pace
     needs = memory(cached=is_cached, block=block), least, on_card
-    return _kernel_cost(config, task, needs, work, "descent.test_points or kernel.train_points")
+    return _kernel_cost(config, task, needs, work, keys)
 
 
 def sampling_a_law(hypotheses: int) -> Cost:
