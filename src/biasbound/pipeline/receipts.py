@@ -2,6 +2,7 @@
 
 import os
 import platform
+import resource
 import subprocess
 import sys
 from collections.abc import Mapping
@@ -27,6 +28,8 @@ class Provenance:
     threads: int
     device: str
     versions: dict[str, str]
+    cpu_seconds: float | None = None  # of the whole process, its start included
+    peak_mb: int | None = None
 
 
 @dataclass(frozen=True)
@@ -109,4 +112,7 @@ def provenance(commit: str | None, seconds: float, threads: int) -> Provenance:
     cuda = sys.modules["torch"].cuda if "torch" in loaded else None
     device = cuda.get_device_name() if cuda and cuda.is_initialized() else "CPU"
     versions = {"biasbound": biasbound.__version__, "python": platform.python_version(), **loaded}
-    return Provenance(commit, now(), round(seconds, 2), threads, device, versions)
+    usage = resource.getrusage(resource.RUSAGE_SELF)
+    peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    used = round(usage.ru_utime + usage.ru_stime, 2), peak_bytes // 10**6
+    return Provenance(commit, now(), round(seconds, 2), threads, device, versions, *used)
