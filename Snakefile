@@ -47,7 +47,6 @@ include: "workflow/rules/tasks.smk"
 include: "workflow/rules/table1.smk"
 include: "workflow/rules/table2.smk"
 include: "workflow/rules/estimator_error.smk"
-include: "workflow/rules/sparsity.smk"  # before bounds.smk, whose certificates.csv takes its rows
 include: "workflow/rules/bounds.smk"
 # Our own studies.
 include: "workflow/rules/zoo.smk"

@@ -1,7 +1,6 @@
-# The papers' settings, with the caps that docs/hardware.md lists. A file given with --configfile
-# changes only the keys that it names; see workflow/presets/ for examples and docs/reruns-and-dvc.md
-# for what each change reruns. The sections marked (beyond) are our own studies, which
-# `snakemake beyond` runs.
+# The papers' settings, which made results/reference/. A file given with --configfile changes only
+# the keys that it names; see workflow/presets/ for examples. The sections marked (beyond) are our own
+# studies, which `snakemake beyond` runs.
 
 run: paper # tables and figures go to results/RUN/
 label: "" # printed on every table and figure; say here that a run is reduced
@@ -135,13 +134,13 @@ spaces: []
 # Models for Table 2, like for like (beyond). `factory(input_shape, outputs)` returns a
 # torch.nn.Module. An entry may also set epochs, batch_size, learning_rate and weight_decay.
 zoo:
-  runs: 1 # seeded trainings of each model; the full run has 3
+  runs: 3 # seeded trainings of each model
   most_epochs: null # a cap on every model's epochs
   models:
     linear: {title: Linear, factory: "biasbound.spaces.zoo.linear:build"}
     fully_connected: {title: Fully connected, factory: "biasbound.spaces.zoo.fully_connected:build"}
     lenet: {title: LeNet-5, factory: "biasbound.spaces.zoo.lenet:build"}
-    cnn: {title: Small CNN, factory: "biasbound.spaces.zoo.cnn:build", epochs: 4} # null: 15
+    cnn: {title: Small CNN, factory: "biasbound.spaces.zoo.cnn:build"}
     prototypical: {title: Prototypical, factory: "biasbound.spaces.zoo.prototypical:build"}
 
 # Architectures, compared by their bits for an accuracy (beyond). See docs/comparing-spaces.md.
@@ -164,7 +163,7 @@ architectures:
     resnet: {title: "Linear on ResNet-18", architecture: linear, features: timm/resnet18.a1_in1k}
     resnet-mlp: {title: "MLP on ResNet-18", architecture: mlp, features: timm/resnet18.a1_in1k}
   compared: [linear, rbf, mlp, cnn, resnet] # in the table and the figure
-  published_models: true # Table 2, with its error rates read as accuracies
+  published_models: false # true adds Table 2, with its error rates read as accuracies
 
 # Other readings of Boopathy et al., where their text leaves a choice, and how much the authors'
 # estimator varies. See docs/reproduction.md.
@@ -196,7 +195,7 @@ rare:
   epochs: 4
   batch_size: 64
   learning_rate: 0.01
-  brute_force: 100000 # independent trainings; the full run has a million
+  brute_force: 1000000 # independent trainings
   bits: [2, 4, 6, 8, 10, 13, 16, 20] # the tables' rows; the estimator goes to the deepest
   chains: 100 # Markov chains at each level of the estimator
   moves: 10 # trainings in each chain
@@ -206,53 +205,53 @@ rare:
   censor: 0.2 # the share of worst losses that the censored fit only counts
   range_runs: 20 # new runs behind each range, of which there are also fit_sets
 
-# Certified test errors. See docs/bound-curves.md.
+# Does sparsity tighten a certificate? The slides' curves, best against best. See docs/sparse-bound.md.
 bounds:
   enabled: true
   task: mnist
   delta: 0.05 # the chance that any bound of the run fails
   choices_exponent: 30 # a union bound over 10^30 choices; 3 is enough if no prior was tuned on the task
+  designs_exponent: 1000 # one column also counts 10^1000 designs of the priors' recipe
   discrete: false # true: the inputs take so few values that independent points can be equal
-  oracles: [global, jacobian, sparse, per-input, gradient]
+  oracles: [global, jacobian, sparse, gradient] # or also per-input. The first three are trained for
   prior_points: [3000, 5000] # the largest is set aside; the published recipe takes the smallest
   sizes: [11000, 22000, 33000, 44000, 55000] # of the bound's sample; tables take the largest
-  # A move is how far the first, middle and last layers may leave the prior (docs/bound-curves.md).
-  architectures: [[100], [500], [1000], [100, 100], [500, 500]] # hidden widths of the table
-  table_move: {first: 0.003} # next to no learning: the least bounds
-  curve_widths: [100, 500, 1000] # of both hidden layers
-  random_start_up_to: 500 # a cap on their width from a random start, or null. 1000 takes 4 core-hours
-  curve_move: {middle: 0.8}
-  learning_widths: [100, 100]
-  showcase_moves: [{first: 0.05}, {middle: 1}, {middle: 2}] # in the table and the learning figure
-  learning_moves: # in that figure only
-    [{first: 0.15}, {first: 0.3}, {first: 0.6}, {middle: 0.2}, {middle: 0.5}, {middle: 4},
-     {last: 1}, {last: 3}, {last: 8}]
-  profile_points: 64 # for sensitivity against radius
-  published: {steps: 5000, batch_size: 100, learning_rate: 0.01, penalty: 1.0, input_length: 28}
-  # Our recipe: `stable` trains a prior and `fine_tuning` moves it; `from_random` has no pretraining.
-  stable: {steps: 1500, batch_size: 128, learning_rate: 0.1, slack: 0.02, jitter: 0.7, penalty: 1.0e-5}
-  from_random: {steps: 1500, batch_size: 128, learning_rate: 0.1, slack: 0.05, jitter: 0.3, penalty: 3.0e-4}
-  fine_tuning: {steps: 300, batch_size: 2000, temperature: 0.08}
+  seeds: 3
+  width: 100 # of both hidden layers
+  # A network must remove this share of its prior's errors on the sample. The first is the
+  # requirement of the curves; the others show how much the gain depends on it.
+  improvements: [0.2, 0.05]
+  most_error: 0.2 # and err on no more of the sample than this
+  # What each bound may try: the layer that moves, the noise that the prior is trained to withstand
+  # (0.03 unless given), and the share of active units that each hidden layer aims at.
+  candidates:
+    - {layer: 1}
+    - {layer: 2, slack: 0.01}
+    - {layer: 2}
+    - {layer: 2, slack: 0.1}
+    - {layer: 2, active: [null, 0.1]}
+    - {layer: 3}
+  # Really sparse networks, beside dense ones whose priors have these shares of the points.
+  activity: {width: 300, shares: [0.15, 0.06, 0.03], layers: [1, 2], dense_shares: [1, 0.6, 0.35]}
+  drawn: {steps: 1000, draws: 4} # the drawn certificate, for scale; or null
+  # `stable` trains a prior. `fine_tuning` moves it, and `from_random` moves a random start.
+  stable: {steps: 1500, batch_size: 128, learning_rate: 0.1, jitter: 0.7, penalty: 1.0e-5}
+  fine_tuning: {steps: 200, batch_size: 1000, temperature: 0.04, near: 0.125, weight: 0.002, cleared: 0.8}
+  from_random: {steps: 200, batch_size: 1000, temperature: 0.5, near: 1, weight: 0.05, cleared: 0.5}
+  published: {steps: 5000, batch_size: 100, learning_rate: 0.01} # the SGD of the COLT paper
 
-# What sparsity does for a bound. See docs/bound-curves.md. It runs only if `bounds` does, whose
-# task, sizes, priors and recipes it shares.
+# The experiments of Muthukumar and Sulam (2023). They run only if `bounds` does, whose task, sizes
+# and `published` they take.
 sparsity:
   enabled: true
-  # The experiments of Muthukumar and Sulam (2023), with the SGD of bounds.published.
   architectures: [[100], [500], [1000], [100, 100], [500, 500]] # one or two hidden layers
   penalty: unsquared # of the curves and ratios; or squared, proximal
   every_penalty_up_to: 100 # architectures no wider than this try all three
-  size_step: 2 # curves of Theorem 13 and from a random start take every second size, from the largest
+  size_step: 2 # curves of Theorem 13 take every second size, from the largest
   sample_share: 0.85 # of each size, which is the sample where the prior is trained
   shrinkings: [0.01, 0.001, 0] # Theorem 13 is also taken at these shares of the way from the prior
   ratio_widths: [50, 100, 500, 1000] # of both hidden layers, for the ratio's histograms
   perturbation: 1.0e-4 # at which that ratio is taken
-  # The sparse-bound curves. A pretrained first layer takes the least of `moves` that removes the
-  # share `improvement` of the prior's errors on the sample.
-  curve_widths: null # default: those of bounds
-  from_pretrained: {improvement: 0.03, moves: [0.04, 0.06, 0.09, 0.13, 0.2], steps: 50, batch_size: 800, temperature: 0.15}
-  from_random: {steps: 200, batch_size: 256, learning_rate: 0.1, temperature: 0.5}
-  rank: 24 # of the part of a matrix through which its sub-matrices' norms are bounded
 
 # Settings of your own rules, which read them as config["custom"]. They are not checked.
 custom: {}
@@ -292,7 +291,6 @@ drawn:
         - [339] # horse
         - [403, 472, 484, 510, 554, 625, 628, 724, 780, 814, 833, 871, 914] # ship
         - [555, 569, 675, 717, 864, 867] # truck
-  curves: {widths: [100, 500], steps: 1000} # of both hidden layers, on the samples of `bounds`
 
 # Learners that Pick-to-Learn certifies (beyond). See docs/which-certificate.md.
 picked:

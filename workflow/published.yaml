@@ -64,15 +64,8 @@ table2:
 # The IJCAI paper's Theorem 2: the sampling error falls as (number of hypotheses) ** slope.
 estimator_error: {slope: -1}
 
-bounds:
-  # Muthukumar and Sulam, "Sparsity-aware generalization theory for deep neural networks",
-  # COLT 2023: Theorem 13 on MNIST at the largest training size, read off the figures.
-  # By hidden widths.
-  theorem13:
-    zero_prior: {"100": 2.06, "500": 1.90, "1000": 1.75, "100-100": 3.30, "500-500": 2.92}
-    trained_prior: {"100": 0.240, "500": 1.049, "1000": 1.050, "100-100": 1.066, "500-500": 1.071}
-
-# Muthukumar and Sulam, COLT 2023, as above: their MNIST networks, by prior and hidden widths.
+# Muthukumar and Sulam, "Sparsity-aware generalization theory for deep neural networks", COLT 2023:
+# their MNIST networks, by prior and hidden widths.
 sparsity:
   # Theorem 13 on subsets of 20% to 100% of the training data, read off the figures. `sizes` are the
   # samples, of which those with a trained prior are approximate.

@@ -19,7 +19,7 @@ kernel: {train_points: 4000, test_points: 1000, curve_test_points: 300}
 descent: {hypotheses: 10000, test_points: 100}
 network: {count: 20, width: 128, depth: 3, epochs: 4}
 dropout: {masks: 30}
-zoo: {most_epochs: 2}
+zoo: {runs: 1, most_epochs: 2}
 architectures:
   train: 2000
   test: 500
@@ -30,10 +30,11 @@ rare: {train: 512, test: 500, batch_size: 32, brute_force: 20000, bits: [4, 7, 1
 bounds:
   prior_points: [5000]
   sizes: [11000, 33000, 55000]
-  architectures: [[100], [100, 100]]
-  curve_widths: [50, 100]
-  showcase_moves: [{first: 0.05}, {middle: 1}]
-  learning_moves: [{first: 0.3}, {last: 3}]
+  seeds: 1
+  improvements: [0.2]
+  candidates: [{layer: 2}, {layer: 3}]
+  activity: {width: 100, shares: [0.1], layers: [2], dense_shares: [1]}
+  drawn: {steps: 300}
   published: {steps: 2000}
 sparsity:
   architectures: [[100]]
@@ -43,6 +44,5 @@ drawn:
   rows:
     - {name: mnist-edges, task: mnist, kind: edges, steps: 800, designs_exponent: 500}
     - {name: fashion-edges, task: fashion-mnist, kind: edges, steps: 800, designs_exponent: 0}
-  curves: {widths: [100], steps: 300, draws: 4}
 picked:
   rows: [{name: fashion-kernel, task: fashion-mnist, kind: kernel}]

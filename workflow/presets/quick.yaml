@@ -38,27 +38,24 @@ rare: {train: 512, test: 250, epochs: 3, batch_size: 32, learning_rate: 0.02, br
 bounds:
   prior_points: [750]
   sizes: [750, 1500]
-  architectures: [[32, 32]]
-  curve_widths: [32]
-  curve_move: {middle: 0.3}
-  learning_widths: [32, 32]
-  showcase_moves: [{first: 0.05}]
-  learning_moves: [{middle: 0.3}, {last: 2}]
-  profile_points: 16
+  seeds: 1
+  width: 32
+  oracles: [global, sparse]
+  improvements: [0.2]
+  most_error: 0.4
+  candidates: [{layer: 2}]
+  activity: {shares: []}
+  drawn: null
   published: {steps: 300}
   stable: {steps: 200, batch_size: 64}
-  from_random: {steps: 150, batch_size: 64}
-  fine_tuning: {steps: 50, batch_size: 500}
+  fine_tuning: {steps: 60, batch_size: 200}
+  from_random: {steps: 60, batch_size: 200}
 sparsity:
   architectures: [[16, 16]]
   sample_share: 0.5 # the rest is then as large as the prior, which saves a second one
   shrinkings: [0]
   ratio_widths: [16]
-  curve_widths: [32]
-  from_pretrained: {moves: [0.04, 0.13], steps: 20, batch_size: 200}
-  from_random: {steps: 100, batch_size: 128}
 drawn:
   rows: [{name: mnist-edges, task: mnist, kind: edges, regions: 5, steps: 200, designs_exponent: 500}]
-  curves: {widths: [32], steps: 80, draws: 4}
 picked:
   rows: [{name: mnist-kernel, task: mnist, kind: kernel, scales: [[5, 0.9]], ridge: 0.01}]

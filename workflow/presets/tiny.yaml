@@ -33,18 +33,18 @@ bounds:
   oracles: [global, sparse]
   prior_points: [100]
   sizes: [200]
-  architectures: [[8, 8]]
-  curve_widths: [8]
-  learning_widths: [8, 8]
-  showcase_moves: []
-  learning_moves: []
-  profile_points: 4
+  seeds: 1
+  width: 8
+  improvements: [0.05]
+  most_error: 0.8
+  candidates: [{layer: 2}]
+  activity: {shares: []}
+  drawn: null
   published: {steps: 10}
   stable: {steps: 20, batch_size: 32}
-  from_random: {steps: 20, batch_size: 32}
-  fine_tuning: {steps: 5, batch_size: 50}
+  fine_tuning: {steps: 10, batch_size: 50}
+  from_random: {steps: 10, batch_size: 50}
 sparsity: {enabled: false}
 drawn:
   rows: [{name: mnist-edges, task: mnist, kind: edges, regions: 2, steps: 10, draws: 1}]
-  curves: {widths: [8], steps: 2, draws: 1}
 picked: {enabled: false}

@@ -1,7 +1,5 @@
 # Names that every study's rules may use.
 TASKS = [task for task in cfg.rows if task in cfg.enabled_tasks]
-# Rows that one study adds to another's data/certificates.csv: by label, the input and the function.
-MORE_CERTIFICATES = {}
 
 
 def tables(report, *names):

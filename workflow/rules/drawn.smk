@@ -1,20 +1,8 @@
-from biasbound.studies.drawn.settings import drawn_curves_cost, drawn_model_cost
+from biasbound.studies.drawn.settings import drawn_model_cost
 
 DRAWN_ROWS = {row.name: row for row in cfg.drawn_rows}
 DRAWN_JOBS = {
     f"{row.task}/{name}": {"task": row.task, "name": name} for name, row in DRAWN_ROWS.items()
-}
-DRAWN_CURVES = {
-    name: {"task": cfg.bounds.task, "name": name, "width": width, "size": size}
-    for width in cfg.drawn_widths
-    for size in sorted(set(cfg.bounds.sizes))
-    for name in [f"{width}-{width}-on-{size}"]
-}
-# The jobs that certify the oracles' curves, beside which the drawn ones are set.
-ORACLES_CURVES = {
-    name: CERTIFIED[name]
-    for name, batch in SWEEP.batches.items()
-    if DRAWN_CURVES and any(network in SWEEP.shown["curves"] for network in batch)
 }
 # A bound on the same dataset from the same kind of prior, if we know of one.
 PUBLISHED_BESIDE = {
@@ -47,47 +35,14 @@ rule drawn_model:
         store.run_stage
 
 
-rule drawn_curves:
-    """Train and certify a 3-layer network on one sample of the bound curves, from both starts."""
-    input:
-        task=folder_of("task"),
-    output:
-        "data/{area}/drawn_curves/{name}-{key}/.done",
-    log:
-        "logs/data/{area}/drawn_curves/{name}-{key}.log",
-    conda:
-        store.environment
-    threads: store.threads
-    resources:
-        **store.resources,
-    params:
-        stage="biasbound.studies.drawn.train:curves",
-        settings=per_job(
-            lambda job: {
-                "hidden": [job.width, job.width],
-                "prior_points": max(cfg.bounds.prior_points),
-                "size": job.size,
-                **cfg.drawn.curves.pick("steps", "draws"),
-                **DRAWN_CONFIDENCE,
-            }
-        ),
-        cost=per_job(lambda job: drawn_curves_cost(cfg, job.width)),
-    shell:
-        store.run_stage
-
-
-if DRAWN_ROWS or DRAWN_CURVES:
+if DRAWN_ROWS:
 
     rule draw_any_model:
-        """The certificates of drawn models, beside hold-out, published and oracles' bounds."""
+        """The certificates of drawn models, beside hold-out and published bounds."""
         input:
             row=record_of("drawn_model", each=DRAWN_JOBS),
-            curves=record_of("drawn_curves", each=DRAWN_CURVES),
-            certified=record_of("certify", task=cfg.bounds.task, each=ORACLES_CURVES),
         output:
-            tables("drawn", "drawn_certificates") if DRAWN_ROWS else [],
-            tables("drawn", "drawn_curves") if DRAWN_CURVES else [],
-            figures("drawn", "bound_curves") if DRAWN_CURVES else [],
+            tables("drawn", "drawn_certificates"),
             f"{store.results}/drawn/certificates.csv",
         log:
             f"logs/{store.results}/drawn.log",
@@ -111,19 +66,13 @@ if DRAWN_ROWS or DRAWN_CURVES:
                     }
                     for row in DRAWN_ROWS.values()
                 ],
-                "title": cfg.title(cfg.bounds.task),
-                "shown": {"curves": SWEEP.names_shown()["curves"]},
-                "departures": [
-                    *BOUND_DEPARTURES,
-                    *cfg.drawn.curves.departures("drawn.curves", "steps", "draws"),
-                ],
-                **cfg.bounds.pick("task", "choices_exponent"),
+                **cfg.bounds.pick("choices_exponent"),
             },
         shell:
             store.run_stage
 
 
 rule drawn:
-    """The tables and curves of models that were trained against their certificate."""
+    """The table of models that were trained against their certificate."""
     input:
-        rules.draw_any_model.output if DRAWN_ROWS or DRAWN_CURVES else [],
+        rules.draw_any_model.output if DRAWN_ROWS else [],

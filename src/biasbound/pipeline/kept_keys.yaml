@@ -9,12 +9,11 @@ code:
   biasbound.certificates.oracles.per_input:PerInputOracle: {digest: "4443f3e9de9fc3ee", token: "238803399d52aa9d4c840d888c5878c128de3c2ab11294f9b9d11e9c01d082b2"}
   biasbound.certificates.oracles.sparse:SparseOracle: {digest: "af7b6dcba1a17974", token: "68500b5bf8dcaa981ef485d6abd38d430eedf17a3f3c0b215c2d3decdbbfbe03"}
   biasbound.pipeline.stages.task:run: {digest: "82e3061998a7aa7a", token: "dba6c3de843f623f3eb3b59b63a65b9306e420be0affad1b7ba1f084d37ac6a1"}
-  biasbound.studies.architectures.bits:run: {digest: "b51280613707d7e9", token: "260d0cd5c1834f04d67ea2a542753318b68a8bfdd38b3d4214933013256c6ce4"}
+  biasbound.studies.architectures.bits:run: {digest: "a63b43109746d301", token: "260d0cd5c1834f04d67ea2a542753318b68a8bfdd38b3d4214933013256c6ce4"}
   biasbound.studies.architectures.first_points:run: {digest: "3cec9b7cdafeff37", token: "c512496c54820dee7badd522e096eeff1bd356aa2e0d7fad55d1864a8eab1541"}
-  biasbound.studies.bounds.certify:run: {digest: "7c4a64a7ff43c757", token: "84c020456b397ab5912bbb6ae267934d4b2c28f7ae9a1ff488895165eb8d012c"}
-  biasbound.studies.bounds.train:run: {digest: "1147ffc0426bba16", token: "0a840306e9d2206c350e9c7129132ff22b4563fe844aea706044d624abed5d99"}
-  biasbound.studies.drawn.train:curves: {digest: "044387639ffc0889", token: "326985c1fea990bf816f55b96111c799387d642afe67bc9a256ca94aabcb6bcc"}
-  biasbound.studies.drawn.train:row: {digest: "ef5eadc1b361730c", token: "1f90863aa73a1dca0111c38f5c9f0aa32b7cf577bd70c371d9838fd2cdc49e64"}
+  biasbound.studies.bounds.published:run: {digest: "af337b8bfe1da36f", token: "7e012b8e1b76f4681c8276180cfc0985bef354b8395236e44cf3834e6f39a5b5"}
+  biasbound.studies.bounds.published_bounds:run: {digest: "db33827917e3c17d", token: "9c49b28e75d08c858c7929615611f02c44c037138f0c2853ff789c164af19911"}
+  biasbound.studies.drawn.train:row: {digest: "3ed04c2ec5f9f53f", token: "1f90863aa73a1dca0111c38f5c9f0aa32b7cf577bd70c371d9838fd2cdc49e64"}
   biasbound.studies.estimator_error.stages:estimator_error: {digest: "7873739efd86131f", token: "97a36a71180e0a153e97e79af324ad3651433778438c3e36b121418947a8d805"}
   biasbound.studies.estimator_error.stages:restricted_fit: {digest: "c8f9c3e298570171", token: "0900d9569e9ff6643f7a6c454cb3cba5fe18fff936f15893b4a10192ad00a980"}
   biasbound.studies.picked.train:run: {digest: "c8ecb8e834282e3d", token: "bd4b949ff63fb0e29b66490f12e6521a244d14fcd7543dd22e99d91f1f811c4e"}
@@ -22,19 +21,15 @@ code:
   biasbound.studies.rare.comparison:run: {digest: "9b565520e2864b13", token: "cbf3fc3b33486d0d1d46214982f03d4bb37f27d314a083733662f13ef8a562e4"}
   biasbound.studies.rare.ranges:run: {digest: "9781e4b9ea2c3606", token: "26373ee4eb031c60d2cbb194888a1a49f8d890ae6eb36f9facc145bcf3b4b934"}
   biasbound.studies.rare.splitting:run: {digest: "8f498158deddf51a", token: "be6a250f0aa93500fd98c95b3a8d5a0129e6f36b8d298f57ceab41c8511464b1"}
-  biasbound.studies.sparsity.certify:run: {digest: "a784c105c05974b8", token: "97162094110f81aeb3a2fbe1bf7b75f6515adde8305d004cf3f7292e784915d6"}
-  biasbound.studies.sparsity.first_layer:run: {digest: "98b9d3d53921c47c", token: "47bc7887be3a00327a56e0840d6c559e88ed512773c4c7caa4a87db1c0497db8"}
-  biasbound.studies.sparsity.penalties:run: {digest: "d9403ad25c7ce9f3", token: "7e012b8e1b76f4681c8276180cfc0985bef354b8395236e44cf3834e6f39a5b5"}
-  biasbound.studies.sparsity.theorem13:run: {digest: "96b548ab282d7a0b", token: "9c49b28e75d08c858c7929615611f02c44c037138f0c2853ff789c164af19911"}
   biasbound.studies.table1.bits:descent: {digest: "3ebc3de04ce8cd16", token: "34b0859a20a76f76bff2a0cf7f1c6b67288b2950b4648a23df71170a6733a175"}
   biasbound.studies.table1.bits:exact: {digest: "643cc9cf4f4dca7d", token: "4d47b5f6c852dc920ad92a8cc0fc766f933d1f6ef81ed43362f5b0fce970d652"}
   biasbound.studies.table1.bits:listed_space: {digest: "0f2ecb95128f20a5", token: "9ae398379110f7faceea7fb6ea3b69c32353c1ed12a6699453c044592ffbafd0"}
   biasbound.studies.table1.bits:networks: {digest: "57a9d5d3d593b06b", token: "fc5e84306a0962a13b39af0eb95c9d08b14330e2cb40bb054af2fe13a32ecc54"}
-  biasbound.studies.table1.descent:run: {digest: "9fae80bf0917096c", token: "18982474c8b3f4dd4342a2be2deecc5193dfabc287fc156531820de5ffcc191b"}
-  biasbound.studies.table1.kernel:curve: {digest: "54b406e1eb9c2f16", token: "fd02abf69432989d7592c55a70a04e8c898b38d1e9b6e7e08ad636264696f767"}
-  biasbound.studies.table1.kernel:law: {digest: "246536e7afc214a1", token: "84445d311f822dfc8c4557a44c348e54db234194eafc653680f0cef82d75ff76"}
+  biasbound.studies.table1.descent:run: {digest: "ea16b5ba91499f0b", token: "18982474c8b3f4dd4342a2be2deecc5193dfabc287fc156531820de5ffcc191b"}
+  biasbound.studies.table1.kernel:curve: {digest: "fa6dc5bae52f063d", token: "fd02abf69432989d7592c55a70a04e8c898b38d1e9b6e7e08ad636264696f767"}
+  biasbound.studies.table1.kernel:law: {digest: "2c60cc8dcf763f8d", token: "84445d311f822dfc8c4557a44c348e54db234194eafc653680f0cef82d75ff76"}
   biasbound.studies.table1.limits:run: {digest: "a6d9af9b3bd1c3f1", token: "75a726b71c8b60de0458f9047ff271d65bbecf35959a2bd84b57aeaa23a4b907"}
-  biasbound.studies.table1.networks:run: {digest: "adc9430e760e1080", token: "95e640036675d4348e9233d8e28288c38cc6419754843e057e61b244b0222091"}
+  biasbound.studies.table1.networks:run: {digest: "2bc75f6284656b4a", token: "95e640036675d4348e9233d8e28288c38cc6419754843e057e61b244b0222091"}
   biasbound.studies.table1.ranges:run: {digest: "dc409fda3698f93f", token: "f9c07e050043b0737a7c1d4e0d2621035767ce41c635b65b444cab7e2ca198e1"}
   biasbound.studies.table1.readings:descent: {digest: "5375bbe1890b0974", token: "09d0a9be8aee01549994fcdd35cb3e898d14383056927832b5031919d7de9c6a"}
   biasbound.studies.table1.readings:networks: {digest: "9355708299f043a9", token: "897a78c6c7ba739e218161caadb5352b1959691722e8ad99fb45ea46bc2010f6"}
@@ -57,17 +52,9 @@ code:
   biasbound.tasks.loaders.svhn:load: {digest: "cf6eaad6dd00f6bf", token: "3f0a06dfb9f465514752fbe10074fc1a1b1ad09a2cbe2129078ceb06703e79ce"}
   biasbound.tasks.loaders.svhn:load_sample: {digest: "94b10d03c410c880", token: "5102d1fa6ff2c412613c2c1e8543babbf6c57a98d46fee4e7f65ec46ae13ec8b"}
   biasbound:DropoutSpace: {digest: "d658e923f9a65bf7", token: "b4b3b3ba70c7ba4db232c6f67d31f4e1cc9ade76e144dad95b7693ac647442ee"}
-  biasbound:KernelSpace: {digest: "9580302a6bea1dff", token: "08c99d3a63b3003f1dbd237e47e755c4112a4786e5ec4e9803b550cbcc3bdcd1"}
+  biasbound:KernelSpace: {digest: "80feaea198d1b5dd", token: "08c99d3a63b3003f1dbd237e47e755c4112a4786e5ec4e9803b550cbcc3bdcd1"}
   biasbound:NetworkSpace: {digest: "9127cdf171d84eb9", token: "6b27ef3db0912b0c6a04fba870c6bf2b354436fc859dde115400b9085db234e9"}
 together:
-  certify with Global, Jacobian, Sparse: {digest: "e2fd1175ab8c9686", token: "2b13179299a3cc16be5ecedcc62453b0927e9d97dd52d8b4769609fbb0793119"}
-  certify with Global, Jacobian, Sparse, Gradient: {digest: "55d2694c2448f05e", token: "954180ab799ef98f87e9bd2c71840eed8e4c8579aaa9912bd64738fb95116f57"}
-  certify with Global, Jacobian, Sparse, PerInput: {digest: "8d56afe9c9a61900", token: "b804faca95d18db5502774bab82a845e530ab4c53fe23dc255ec928519647334"}
-  certify with Global, Jacobian, Sparse, PerInput, Gradient: {digest: "a508390e14a376c0", token: "9e1fd0f8dda7228cf7c8d7a659117ee588b69c65a95860f1d276ef6ad1a7ab1f"}
-  certify with Global, Sparse: {digest: "6355f053f46ac088", token: "214b2fe9b9fa7a28b3eb9dace5d65b06f4a8eb0ec0a1e18df6bb0200bb776218"}
-  certify with Global, Sparse, Gradient: {digest: "b4a2b5badada86ea", token: "1133f01302191d4dc20ace18465ac4fcb95a84216999c442a43a6e35c79f2736"}
-  certify with Global, Sparse, PerInput: {digest: "f2b5e88fb22905a9", token: "38368cbd679b4db40413ad07e733672d0902d14ea10e5ddf429eb9a30bd5695e"}
-  certify with Global, Sparse, PerInput, Gradient: {digest: "f478d55564a12fe8", token: "d8e65b52eb69c8316ee350be685a383e7bb63e172453e403cb7966d0d17562f7"}
   task with cifar10:load: {digest: "e50e43aebefe99ac", token: "6509d28d8c15a71d7a09e3104b4f50eae93d4bbc81e5d5488f37a9f21e712c3a"}
   task with mnist:load: {digest: "459c2eafd8647148", token: "8dc7c12a65df273ad0d98b6aeb9d17501eb0adced4c5acf35dc1bff6fbcf53ea"}
   task with mnist_5k:load: {digest: "1f7d097306ee045e", token: "f0bb43cd0449b1805f7d381e4842b2a22feb0b75aeb7c9ad02cd9c95c9c1106e"}

@@ -11,6 +11,7 @@ AREAS = (ARTIFACTS, PRIVATE, BORROWED)
 RESULTS = Path("results")
 TIDY = "data"  # in a run's results: the one folder that several reports write to
 REFERENCE = RESULTS / "reference"
+PUBLISHED = "published"  # in an artifact: files that go into the reference with its record
 REPLOT = RESULTS / "replot"
 STATE = Path(".snakemake/biasbound")  # caches, locks and orders; between runs it can be deleted
 ORDERS = STATE / "orders.json"

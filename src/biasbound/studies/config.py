@@ -9,7 +9,6 @@ from biasbound.studies.drawn.settings import WithDrawn
 from biasbound.studies.estimator_error.settings import WithEstimatorError
 from biasbound.studies.picked.settings import WithPicked
 from biasbound.studies.rare.settings import WithRare
-from biasbound.studies.sparsity.settings import WithSparsity
 from biasbound.studies.table1.settings import RowConfig, WithTable1
 from biasbound.studies.zoo.settings import WithZoo
 
@@ -21,7 +20,6 @@ class Config(
     WithTable1,
     WithPicked,
     WithDrawn,
-    WithSparsity,
     WithBounds,
     WithArchitectures,
     WithRare,

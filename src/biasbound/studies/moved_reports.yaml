@@ -23,22 +23,10 @@ biasbound.report.spaces.architectures:draw:
     takes: [usefulness, usefulness_scores]
 biasbound.report.rare.extrapolation:draw:
   - entry: biasbound.studies.rare.report:draw
-biasbound.report.bounds.overview:draw:
-  - entry: biasbound.studies.bounds.report:draw
-  - entry: biasbound.studies.drawn.report:draw_beside_oracles
-    folder: drawn
-    needs: [drawn]
-    takes: [drawn_curves]
-    labels: {drawn: curves}
-  - entry: biasbound.studies.data_free.report:draw # retired, so its table is skipped and named
-    needs: [certified/data-free]
-    takes: [data_free]
 biasbound.report.bounds.drawn:draw:
   - entry: biasbound.studies.drawn.report:draw_rows
 biasbound.report.bounds.published_recipe:draw:
-  - entry: biasbound.studies.sparsity.theorem13_report:draw
-biasbound.report.bounds.sparse_curves:draw:
-  - entry: biasbound.studies.sparsity.curves_report:draw
+  - entry: biasbound.studies.bounds.published_report:draw
 biasbound.report.tidy:losses:
   - entry: biasbound.studies.table1.report.tidy:losses
   - entry: biasbound.studies.zoo.report:losses
@@ -53,9 +41,7 @@ biasbound.report.tidy:bits:
     needs: [dropout, models]
     shares: [bits]
 biasbound.report.tidy:certificates:
-  - entry: biasbound.studies.bounds.report:certificates
-    settings: {more: ["biasbound.studies.sparsity.curves_report:certificate_rows"]}
-    code: ["biasbound.studies.sparsity.curves_report:certificate_rows"]
+  - entry: biasbound.studies.bounds.released:certificates
   - entry: biasbound.studies.drawn.report:certificates
     folder: drawn
     needs: [drawn, curves]

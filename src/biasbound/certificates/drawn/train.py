@@ -65,6 +65,7 @@ def train_certified(
     batch_size: int = 500,
     learning_rate: float = 0.2,
     draws: int = 16,
+    eigenbasis: bool = True,
     discrete: bool = False,
     device: str | torch.device | None = None,
 ) -> tuple[Module, DrawnCertificate]:
@@ -89,6 +90,7 @@ def train_certified(
         batch_size: How many points are on the device at once.
         learning_rate: Adam's, in units of the prior's deviation.
         draws: How many models to draw. The best is kept, which costs ln(draws) nats.
+        eigenbasis: Shape each layer's noise along the main directions of its inputs.
         discrete: The inputs take so few values that independent points can be equal.
         device: "cpu", "cuda" or "cuda:N". By default a GPU if there is one.
 
@@ -111,7 +113,7 @@ def train_certified(
         steps = steps or max(_LEAST_STEPS, math.ceil(_EPOCHS * points / batch_size))
         union = points * complexity(0.0, settings, points, delta)
         rest, features = without_front(working, inputs)
-        schedule = Schedule(steps, batch_size, rate)
+        schedule = Schedule(steps, batch_size, rate, eigenbasis)
         posterior = _fit(working, rest, features, labels, schedule, starting, union, seed)
         source = Draws(posterior, state_of(prior), seed)
 

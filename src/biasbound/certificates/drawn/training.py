@@ -30,6 +30,7 @@ class Schedule:
     steps: int
     batch_size: int
     learning_rate: float
+    eigenbasis: bool = True
 
 
 class Training:
@@ -97,6 +98,8 @@ class Training:
         return np.sort(self.rng.choice(points, min(self.schedule.batch_size, points), False))
 
     def _fit_bases(self) -> list[NoisyLayer]:
+        if not self.schedule.eigenbasis:
+            return []
         rows = self.rng.permutation(len(self.labels))[:_BASIS_POINTS]
         count = math.ceil(len(rows) / self.schedule.batch_size)
         columns = _BASIS_COLUMNS_A_STEP * self.schedule.steps

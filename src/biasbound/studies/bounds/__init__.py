@@ -1,1 +1,1 @@
-"""Certified test errors of ReLU networks, by each oracle and by the published theorem."""
+"""Does sparsity tighten a certificate? The published theorem, and a fair comparison of ours."""

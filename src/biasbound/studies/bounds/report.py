@@ -1,107 +1,117 @@
-"""Every table and figure of the certified test error, and certificates.csv."""
+"""The comparison's report: its tables, the slides' figure, and the bound against activity."""
 
 import math
-import pkgutil
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from typing import Any
+
+from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from biasbound.report.sheet import Sheet
-from biasbound.report.table import Values
-from biasbound.studies.bounds.figures import (
-    draw_curves,
-    draw_dimension_ratios,
-    draw_learning,
-    draw_sensitivity,
-)
-from biasbound.studies.bounds.records import CertificateRecord, Certified, CertifiedNetwork
-from biasbound.studies.bounds.tables import (
-    Run,
-    certificate_table,
-    networks_at,
-    ratio_table,
-)
+from biasbound.report.style import panels
+from biasbound.studies.bounds import tables
+from biasbound.studies.bounds.contest import Results, mean, oracle_title, start_title, values
+from biasbound.studies.bounds.marks import LEVEL, key, look, plain_log_ticks, size_panels
 
-_TABLES = {
-    "table": (
-        "certificates",
-        "Certified test error on {}, by oracle and by the published theorem.",
-    ),
-    "curves": ("bound_curves", "The values of the bound curves on {}."),
-    "learning": ("learning_and_bound", "The values of learning against the bound on {}."),
+_STYLES: dict[str, dict[str, Any]] = {
+    "Global": {**look(1), "ls": "--", "ms": 5.5, "mfc": "white"},
+    "Jacobian": {**look(4), "ls": "-."},
+    "Sparse": {**look(0), "ms": 2.5},
+    "Per-input": look(5),
+    "Gradient": look(2),
+    "Drawn": look(3),
+    "Hold-out": {"color": "black", "ls": "-.", "lw": 0.8},
+    "Test error": {"color": "black", "ls": ":"},
 }
-_ORACLE_TERMS = ("sample_error", "uncleared", "empirical_loss", "kl", "complexity", "p")
-_THEOREM13_TERMS = ("margin_error", "instability", "complexity", "remainder")
-_CERTIFICATES = (
-    *("task", "architecture", "network", "method", "sample_size", "bound", "test_error", "vacuous"),
-    *("delta", "recipe", "prior_points", "reach", "widths", *_ORACLE_TERMS, "log_settings"),
-    *(f"theorem13_{term}" for term in _THEOREM13_TERMS),
-    "log_ratio",
-)
+_SPREAD = "Lines are means over the seeds, and bands their range. A bound of 1 or more is vacuous."
 
 
 def draw(sheet: Sheet) -> None:
-    run = Run(sheet)
-    networks = {use: networks_at(run.records.values(), run.settings.shown[use]) for use in _TABLES}
-    for use, (name, caption) in _TABLES.items():
-        if networks[use]:
-            title = caption.format(run.settings.title)
-            sheet.table(name, certificate_table(run, title, networks[use]))
-    sheet.table("mean_ratios", ratio_table(networks["curves"]))
-    draw_curves(sheet, networks["curves"])
-    draw_dimension_ratios(sheet, networks["curves"])
-    draw_sensitivity(sheet, networks["curves"])
-    draw_learning(sheet, networks["learning"], run.settings.oracles)
+    results = Results(sheet)
+    sheet.table("best_against_best", tables.best_against_best(results))
+    sheet.table("sparsity_gain", tables.sparsity_gain(results))
+    sheet.table("bound_curves", tables.bound_curves(results))
+    sheet.table("certificates", tables.certificates(results))
+    _draw_curves(sheet, results)
+    if results.activity:
+        sheet.table("activity", tables.activity(results))
+        _draw_activity(sheet, results)
 
 
-@dataclass(frozen=True)
-class _CertificatesSettings:
-    task: str
-    more: list[str] = field(default_factory=list)  # other studies' functions that give rows
+def _draw_curves(sheet: Sheet, results: Results) -> None:
+    figure, (axes,) = size_panels(1, len(results.starts))
+    figure.set_figheight(3.4)
+    shown: dict[str, None] = {}
+    for start, ax in zip(results.starts, axes, strict=True):
+        lines = {
+            oracle_title(oracle): {
+                size: values(own, oracle) for size, own in results.curve(start, oracle).items()
+            }
+            for oracle in results.settings.oracles
+        }
+        lines["Drawn"] = {m: [n.bound for n in own] for m, own in results.drawn(start).items()}
+        sparse = results.curve(start, "sparse").items()
+        lines["Hold-out"] = {m: [n.prior_holdout for n in own] for m, own in sparse if start}
+        lines["Test error"] = {m: [n.errors.test for n in own] for m, own in sparse}
+        shown |= {name: None for name, line in lines.items() if _band(ax, name, line)}
+        ax.axhline(1, zorder=0, **LEVEL)
+        ax.set_title(f"{start_title(start)} start")
+    axes[0].set_ylabel("Bound on the test error")
+    plain_log_ticks(axes[0])
+    keys = [key(name, **style) for name, style in _STYLES.items() if name in shown]
+    figure.legend(handles=keys, loc="outside lower center", ncols=4)
+    sheet.figure(
+        "bound_curves",
+        figure,
+        "Each bound on the 3-layer network that is best for it. A network moves as far on every "
+        "sample as it must on the largest, to meet the requirement. The hold-out bound is for the "
+        f"prior, and the test error for the sparse bound's network. {_SPREAD}",
+    )
 
 
-def certificates(sheet: Sheet) -> None:
-    settings = sheet.settings_as(_CertificatesSettings)
-    rows = {}
-    for record in sheet.records("certified", Certified).values():
-        for name, network in record.networks.items():
-            for row in _certificate_rows(name, network):
-                # Networks that share a prior and a sample share its hold-out bound.
-                key = record.architecture, row["network"], row["method"], network.size
-                rows[key] = {"architecture": record.architecture, **row}
-    more = (row for name in settings.more for row in pkgutil.resolve_name(name)(sheet))
-    write_certificates(sheet, ({"task": settings.task, **row} for row in (*rows.values(), *more)))
-
-
-def write_certificates(sheet: Sheet, rows: Iterable[Values]) -> None:
-    caption = "Every bound on a network's test error, with its terms."
-    sheet.data("certificates", _CERTIFICATES, rows, caption)
-
-
-def _certificate_rows(name: str, network: CertifiedNetwork) -> Iterator[Values]:
-    shared = {
-        "sample_size": network.size,
-        "delta": next(iter(network.certificates.values())).delta,
-        "recipe": network.recipe,
-        "prior_points": network.prior_points,
-        "widths": " ".join(map(str, network.widths)),
+def _draw_activity(sheet: Sheet, results: Results) -> None:
+    figure, (bounds, errors) = panels(2, height=2.7)
+    rows = {
+        mean([n.active for n in own]): (own, dense)
+        for _, own, dense in results.activity_rows()
+        if own
     }
-    reach = " ".join(map(str, network.reach or ()))
-    own = {**shared, "network": name, "test_error": network.test_error, "reach": reach}
-    for oracle, certificate in network.certificates.items():
-        yield {**own, **oracle_values(oracle, certificate)}
-    if theorem := network.theorem13:
-        terms = {f"theorem13_{term}": getattr(theorem, term) for term in _THEOREM13_TERMS}
-        yield {**own, **bound_values("theorem13", theorem.value), **terms}
-    if network.prior_holdout is not None:  # it bounds the prior, so the row is the prior's
-        prior = {"network": network.prior, "test_error": network.prior_test_error}
-        yield {**shared, **prior, **bound_values("holdout", network.prior_holdout)}
+    twins = {share: dense for share, (_, dense) in rows.items() if dense}
+    for oracle in ("global", "sparse"):
+        line = {share: values(own, oracle) for share, (own, _) in rows.items()}
+        _band(bounds, oracle_title(oracle), line)
+    _band(bounds, "Gradient", {x: values(own, "global") for x, own in twins.items()}, "Twin")
+    _band(errors, "Sparse", {x: [n.errors.test for n in own] for x, (own, _) in rows.items()})
+    _band(errors, "Gradient", {x: [n.errors.test for n in own] for x, own in twins.items()}, "Twin")
+    bounds.axhline(1, zorder=0, **LEVEL)
+    bounds.set(yscale="log", ylabel="Bound on the test error")
+    errors.set(ylabel="Test error")
+    plain_log_ticks(bounds)
+    for ax in (bounds, errors):
+        ax.set(xscale="log", xlabel="Share of the hidden units that are active")
+        ax.set_xticks(sorted(rows))
+        ax.xaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{share:.0%}"))
+        ax.xaxis.set_minor_formatter(NullFormatter())
+    labels = {
+        "Sparse": "the network, and its sparse bound",
+        "Global": "its global bound",
+        "Gradient": "a dense twin, and its global bound",
+    }
+    keys = [key(label, **_STYLES[name]) for name, label in labels.items()]
+    figure.legend(handles=keys, loc="outside lower center", ncols=3)
+    sheet.figure(
+        "activity",
+        figure,
+        "Networks that are trained to be sparse, each beside a dense one of about the same test "
+        f"error. {_SPREAD}",
+    )
 
 
-def bound_values(method: str, bound: float) -> Values:
-    return {"method": method, "bound": bound, "vacuous": not bound < 1}
-
-
-def oracle_values(oracle: str, certificate: CertificateRecord) -> Values:
-    terms = {term: getattr(certificate, term) for term in _ORACLE_TERMS}
-    terms["log_settings"] = math.log(certificate.settings)
-    return {**bound_values(oracle, certificate.bound), **terms}
+def _band(ax: Any, name: str, seeds: Mapping[Any, list[float]], label: str | None = None) -> bool:
+    """Whether there was anything to draw."""
+    finite = {x: own for x, own in sorted(seeds.items()) if own and math.isfinite(sum(own))}
+    if finite:
+        style, x = _STYLES[name], list(finite)
+        ax.plot(x, list(map(mean, finite.values())), label=label or name, **style)
+        ends = (list(map(end, finite.values())) for end in (min, max))
+        ax.fill_between(x, *ends, color=style["color"], alpha=0.2, lw=0)
+    return bool(finite)

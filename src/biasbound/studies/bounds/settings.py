@@ -1,13 +1,8 @@
-"""Settings of the certified test error, the networks that they ask for, and those jobs' costs.
+"""Settings of the sparse bound's study, the jobs that they ask for, and those jobs' costs."""
 
-The defaults are the full run.
-"""
-
-import math
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass
 from itertools import pairwise
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, field_validator, model_validator
 
@@ -24,96 +19,103 @@ from biasbound.pipeline.config.section import (
     Whole,
 )
 from biasbound.pipeline.plan import Cost
+from biasbound.studies.bounds.records import Design
 
 Counts = Annotated[tuple[Count, ...], Field(min_length=1)]
-_NETWORKS_A_JOB = 14  # when certifying
-_CURVE_ORACLES = ("global", "sparse", "per-input", "gradient")
-BOUND_INPUTS = 784
-_BOUND_PRODUCTS_A_MINUTE = 1e12
-_SUB_MATRIX_MINUTES = 1.3e-12  # for a point of the sample, times the width cubed
+Hidden = Annotated[tuple[Count, ...], Field(min_length=1, max_length=2)]
+Layer = Annotated[Count, Field(le=3)]
+Penalty = Literal["squared", "unsquared", "proximal"]
 
-
-class Move(Section):
-    """How far layers may leave the prior, each as a share of its gain."""
-
-    first: NonNegative = 0
-    middle: NonNegative = 0
-    last: NonNegative = 0
-
-    def reach(self, hidden_layers: int) -> list[float]:
-        return [self.first, *[self.middle] * (hidden_layers - 1), self.last]
+RIVALS = ("global", "jacobian", "sparse")  # each gets candidates of its own
+_INPUTS = 784
+_PRODUCTS_A_MINUTE = 1.5e12
 
 
 class PublishedRecipe(Section):
     steps: Count = 5000
     batch_size: Count = 100
     learning_rate: Positive = 0.01
-    penalty: NonNegative = 1.0
-    input_length: Positive = 28
 
 
-class StableRecipe(Section):
+class PriorRecipe(Section):
     steps: Count = 1500
     batch_size: Count = 128
     learning_rate: Positive = 0.1
-    slack: NonNegative = 0.02
     jitter: NonNegative = 0.7
     penalty: NonNegative = 1e-5
 
 
-class FromRandom(StableRecipe):
-    slack: NonNegative = 0.05
-    jitter: NonNegative = 0.3
-    penalty: NonNegative = 3e-4
-
-
 class FineTuning(Section):
-    steps: Count = 300
-    batch_size: Count = 2000
-    temperature: Positive = 0.08
+    steps: Count = 200
+    batch_size: Count = 1000
+    temperature: Positive = 0.04
+    near: Annotated[Positive, Field(le=1)] = 0.125
+    weight: NonNegative = 0.002
+    cleared: Share = 0.8
+
+
+class FromRandom(FineTuning):
+    temperature: Positive = 0.5
+    near: Annotated[Positive, Field(le=1)] = 1.0
+    weight: NonNegative = 0.05
+    cleared: Share = 0.5
+
+
+class Candidate(Section):
+    layer: Layer
+    slack: NonNegative = 0.03
+    active: tuple[Share | None, Share | None] = (None, None)
+
+
+class Activity(Section):
+    width: Count = 300
+    shares: tuple[Share, ...] = (0.15, 0.06, 0.03)
+    layers: Annotated[tuple[Layer, ...], Field(min_length=1)] = (1, 2)
+    dense_shares: Annotated[tuple[Annotated[Positive, Field(le=1)], ...], Field(min_length=1)] = (
+        1.0,
+        0.6,
+        0.35,
+    )
+
+
+class DrawnTraining(Section):
+    steps: Count = 1000
+    draws: Count = 4
 
 
 class BoundsConfig(TaskStudy):
     delta: Share = 0.05
     choices_exponent: Annotated[Whole, Field(le=200)] = 30
+    designs_exponent: Whole = 1000
     discrete: bool = False
-    oracles: tuple[str, ...] = ("global", "jacobian", "sparse", "per-input", "gradient")
+    oracles: tuple[str, ...] = (*RIVALS, "gradient")
     prior_points: Counts = (3000, 5000)
-    sizes: Annotated[tuple[SampleSize, ...], Field(min_length=1)] = (
-        11000,
-        22000,
-        33000,
-        44000,
-        55000,
+    sizes: Annotated[tuple[SampleSize, ...], Field(min_length=1)] = tuple(
+        range(11000, 55001, 11000)
     )
-    architectures: tuple[Counts, ...] = ((100,), (500,), (1000,), (100, 100), (500, 500))
-    table_move: Move = Move(first=0.003)
-    curve_widths: Counts = (100, 500, 1000)
-    random_start_up_to: Count | None = None
-    curve_move: Move = Move(middle=0.8)
-    learning_widths: Counts = (100, 100)
-    showcase_moves: tuple[Move, ...] = (Move(first=0.05), Move(middle=1), Move(middle=2))
-    learning_moves: tuple[Move, ...] = (
-        *(Move(first=share) for share in (0.15, 0.3, 0.6)),
-        *(Move(middle=share) for share in (0.2, 0.5, 4)),
-        *(Move(last=share) for share in (1, 3, 8)),
+    seeds: Count = 3
+    width: Count = 100
+    improvements: Annotated[tuple[Share, ...], Field(min_length=1)] = (0.2, 0.05)
+    most_error: Share = 0.2
+    candidates: Annotated[tuple[Candidate, ...], Field(min_length=1)] = (
+        Candidate(layer=1),
+        Candidate(layer=2, slack=0.01),
+        Candidate(layer=2),
+        Candidate(layer=2, slack=0.1),
+        Candidate(layer=2, active=(None, 0.1)),
+        Candidate(layer=3),
     )
-    profile_points: Count = 64
-    published: PublishedRecipe = PublishedRecipe()
-    stable: StableRecipe = StableRecipe()
-    from_random: FromRandom = FromRandom()
+    activity: Activity = Activity()
+    drawn: DrawnTraining | None = DrawnTraining()
+    stable: PriorRecipe = PriorRecipe()
     fine_tuning: FineTuning = FineTuning()
+    from_random: FromRandom = FromRandom()
+    published: PublishedRecipe = PublishedRecipe()
 
     @property
     def confidence(self) -> dict[str, Any]:
         """What a certifying job is told. `discrete` enters its key only where it is set."""
         return self.pick("delta", "choices_exponent", *["discrete"] * self.discrete)
-
-    @property
-    def random_start_widths(self) -> tuple[int, ...]:
-        """Those of the curves that the cap allows, and in any case the narrowest."""
-        cap = max(self.random_start_up_to or max(self.curve_widths), min(self.curve_widths))
-        return tuple(width for width in self.curve_widths if width <= cap)
 
     @field_validator("oracles")
     @classmethod
@@ -122,107 +124,199 @@ class BoundsConfig(TaskStudy):
             raise ValueError(f"{min(unknown)!r} is not one of {', '.join(ORACLES)}")
         if "sparse" not in oracles:
             raise ValueError("the figures need the oracle 'sparse'")
-        return tuple(dict.fromkeys(oracles))
-
-    @model_validator(mode="after")
-    def _published_descent_is_stable(self) -> Self:
-        if self.published.learning_rate * self.published.penalty >= 1:
-            raise ValueError("published: learning_rate times penalty must be below 1")
-        return self
+        return tuple(name for name in ORACLES if name in ("global", *oracles))
 
 
-@dataclass(frozen=True)
-class Network:
-    """One trained network. With no `prior_points`, the prior's centre is zero for the published
-    recipe and the random initialisation for ours."""
+class Contest:
+    """The settings of each job of the comparison, by its name."""
 
-    hidden: tuple[int, ...]
-    recipe: str
-    prior_points: int
-    size: int
-    reach: tuple[float, ...] | None = None  # set where our recipe fine-tunes a prior
-
-    @property
-    def architecture(self) -> str:
-        return "-".join(map(str, self.hidden))
-
-    @property
-    def prior(self) -> str:
-        return f"{self.recipe}-prior-{self.prior_points}"
-
-    @property
-    def name(self) -> str:
-        reach = "".join(f"_{share!r}" for share in self.reach or ())
-        return f"{self.recipe}-{self.prior_points}-sample-{self.size}{reach}"
-
-    def described(self) -> dict[str, Any]:
-        keys = ("recipe", "prior", "prior_points", "size")
-        return {key: getattr(self, key) for key in keys} | {"reach": list(self.reach or ())}
-
-
-class BoundSweep:
-    """`trainings` has each architecture's networks, and `batches` those of each certifying job."""
-
-    def __init__(self, section: BoundsConfig) -> None:
+    def __init__(self, section: BoundsConfig, first_seed: int) -> None:
         self._section = section
-        self.shown = {
-            "table": list(dict.fromkeys(_table(section))),
-            "curves": list(dict.fromkeys(_curves(section))),
-            "learning": list(dict.fromkeys(_learning(section))),
-        }
-        self.trainings: dict[str, list[Network]] = {}
-        for network in dict.fromkeys(each for group in self.shown.values() for each in group):
-            self.trainings.setdefault(network.architecture, []).append(network)
-        self.batches: dict[str, list[Network]] = {}
-        for architecture, own in self.trainings.items():
-            count = math.ceil(len(own) / _NETWORKS_A_JOB)
-            for part in range(count):
-                name = architecture if count == 1 else f"{architecture}.{part + 1}"
-                self.batches[name] = own[part::count]
+        self.candidates: dict[str, dict[str, Any]] = {}
+        self.activity: dict[str, dict[str, Any]] = {}
+        self.curves: dict[str, dict[str, Any]] = {}
+        self.drawn: dict[str, dict[str, Any]] = {}
+        self.pools: dict[str, list[str]] = {}  # the jobs among whose candidates a curve chooses
+        for seed in range(first_seed, first_seed + section.seeds):
+            for start, points in (("random", 0), ("pretrained", max(section.prior_points))):
+                self._add_start(f"{start}-seed-{seed}", points, seed)
+            self._add_activity(seed)
 
     @property
     def claims(self) -> int:
-        """Networks that share a prior and a sample share each theorem's chance of failure."""
-        networks = (network for own in self.trainings.values() for network in own)
-        pairs = {(network.hidden, network.prior, network.size) for network in networks}
-        theorems = len(self._section.oracles) + 2  # with the published and the hold-out bound
-        return len(pairs) * theorems
-
-    def certifying_jobs(self) -> dict[str, dict[str, str]]:
-        trained = {name: own[0].architecture for name, own in self.batches.items()}
-        return {name: {"name": name, "architecture": each} for name, each in trained.items()}
-
-    def work(self, batch: str) -> dict[str, dict[str, Any]]:
-        """What to compute for each network of a certifying job."""
-        largest = max(self._section.sizes)
-        return {
-            network.name: self._work(
-                is_listed=network in self.shown["table"],
-                is_profiled=network in self.shown["curves"]
-                and network.size == largest
-                and bool(network.reach),
-            )
-            for network in self.batches[batch]
-        }
-
-    def names_shown(self) -> dict[str, list[list[str]]]:
-        return {use: [[n.architecture, n.name] for n in group] for use, group in self.shown.items()}
-
-    def _work(self, is_listed: bool, is_profiled: bool) -> dict[str, Any]:
+        """One for each prior, sample and theorem. The rivals share a theorem."""
         section = self._section
-        return {
-            "oracles": [each for each in section.oracles if is_listed or each in _CURVE_ORACLES],
-            "theorem13": is_listed,
-            "profile_points": section.profile_points if is_profiled else 0,
+        theorems = 2 + len(set(section.oracles) - set(RIVALS))  # with the hold-out bound
+        priors = section.seeds + sum(
+            bool(design["prior_points"])
+            for job in self.candidates.values()
+            for design in job["designs"]
+        )
+        others = sum(2 * len(job["designs"]) for job in self.activity.values())
+        others += len(self.drawn) * (len(section.sizes) + 1)
+        return priors * len(section.sizes) * theorems + others
+
+    def _add_start(self, name: str, points: int, seed: int) -> None:
+        section, sizes = self._section, sorted(set(self._section.sizes))
+        shape: dict[str, Any] = {"width": section.width, "prior_points": points}
+        # The random start is not trained, so only the layer tells its candidates apart.
+        kinds = [dict(each) if points else {"layer": each.layer} for each in section.candidates]
+        self.pools[name] = []
+        for oracle in (each for each in RIVALS if each in section.oracles):
+            designs = [Design(oracle=oracle, **shape, **kind) for kind in kinds]
+            improvements = section.improvements if points else section.improvements[:1]
+            self.pools[name].append(job := f"{name}-for-{oracle}")
+            self.candidates[job] = self._trying(designs, improvements, section.oracles, seed)
+        self.curves[name] = {
+            **self._moving(points, seed),
+            **section.pick("oracles"),
+            "improvement": section.improvements[0],
+            "sizes": sizes[:-1],
         }
+        if section.drawn:
+            training = section.drawn.model_dump()
+            self.drawn[name] = {**self._shared(seed), **shape, "sizes": sizes, "training": training}
+
+    def _add_activity(self, seed: int) -> None:
+        """Dense priors learn from fewer and fewer points, so that one errs as each sparse one."""
+        section, activity = self._section, self._section.activity
+        points, slack = max(section.prior_points), Candidate(layer=2).slack
+        shape: dict[str, Any] = {"width": activity.width, "slack": slack}
+        sparse = [
+            Design(
+                oracle="sparse", prior_points=points, layer=layer, active=(share, share), **shape
+            )
+            for share in activity.shares
+            for layer in activity.layers
+        ]
+        dense = [
+            Design(oracle="global", prior_points=max(1, round(share * points)), layer=2, **shape)
+            for share in activity.dense_shares
+        ]
+        if sparse:
+            asked = section.improvements[:1], ("global", "sparse")
+            self.activity[f"activity-seed-{seed}"] = self._trying([*dense, *sparse], *asked, seed)
+
+    def _trying(
+        self,
+        designs: list[Design],
+        improvements: tuple[float, ...],
+        oracles: tuple[str, ...],
+        seed: int,
+    ) -> dict[str, Any]:
+        return {
+            **self._moving(designs[0].prior_points, seed),
+            "designs": [asdict(design) for design in dict.fromkeys(designs)],
+            "size": max(self._section.sizes),
+            "improvements": list(dict.fromkeys(improvements)),
+            "oracles": oracles,
+        }
+
+    def _moving(self, prior_points: int, seed: int) -> dict[str, Any]:
+        section = self._section
+        recipe = section.fine_tuning if prior_points else section.from_random
+        return {**self._shared(seed), **section.pick("most_error"), "move": recipe.model_dump()}
+
+    def _shared(self, seed: int) -> dict[str, Any]:
+        section = self._section
+        split = {"reserved": max(section.prior_points), "seed": seed}
+        return {**split, **section.pick("stable"), **section.confidence}
+
+
+class SparsityConfig(Section):
+    """The experiments of Muthukumar and Sulam (2023)."""
+
+    enabled: bool = True
+    architectures: Annotated[tuple[Hidden, ...], Field(min_length=1)] = (
+        (100,),
+        (500,),
+        (1000,),
+        (100, 100),
+        (500, 500),
+    )
+    penalty: Penalty = "unsquared"
+    every_penalty_up_to: Count = 100
+    size_step: Count = 2
+    sample_share: Share = 0.85
+    shrinkings: tuple[Annotated[NonNegative, Field(lt=1)], ...] = (0.01, 0.001, 0)
+    ratio_widths: Counts = (50, 100, 500, 1000)
+    perturbation: Positive = 1e-4
+
+
+@dataclass(frozen=True)
+class PenalisedJob:
+    """The networks of one architecture and one prior, which is zero if it has no points."""
+
+    hidden: tuple[int, ...]
+    prior_points: int
+
+    @property
+    def name(self) -> str:
+        return f"{'-'.join(map(str, self.hidden))}-prior-{self.prior_points}"
+
+
+class SparsitySweep:
+    def __init__(self, section: SparsityConfig, bounds: BoundsConfig) -> None:
+        self._section, self._bounds = section, bounds
+        self.sizes = sorted(set(bounds.sizes))
+        self._few_sizes = sorted(self.sizes[:: -section.size_step])
+        self.prior_points = min(bounds.prior_points)
+        wanted = (*section.architectures, *((width, width) for width in section.ratio_widths))
+        jobs = [PenalisedJob(hidden, count) for count in self._priors for hidden in wanted]
+        # The paper's sizes would also follow if its prior took the rest of each subset.
+        rest = self.sizes[-1] - self._sample(self.sizes[-1], self.prior_points)
+        jobs += [PenalisedJob(section.architectures[0], rest)]
+        self.penalised = {job.name: job for job in jobs}
+
+    def networks(self, name: str) -> dict[str, dict[str, Any]]:
+        """What a job of `penalised` trains, by name."""
+        job, section = self.penalised[name], self._section
+        is_listed = job.hidden in section.architectures
+        has_curve = is_listed and job.prior_points in self._priors
+        sizes = self._few_sizes if has_curve else self.sizes[-1:]
+        wanted = [(section.penalty, size) for size in sizes]
+        if is_listed and max(job.hidden) <= section.every_penalty_up_to:
+            wanted += [(penalty, sizes[-1]) for penalty in get_args(Penalty)]
+        prior = {"prior": "prior", "prior_points": job.prior_points}
+        return {
+            f"{penalty}-sample-{size}": {"recipe": penalty, "size": size, **prior}
+            for penalty, subset in wanted
+            for size in [self._sample(subset, job.prior_points)]
+        }
+
+    def work(self, name: str) -> dict[str, dict[str, Any]]:
+        """What to compute for each of those networks."""
+        job, section = self.penalised[name], self._section
+        main = f"{section.penalty}-sample-{self._sample(self.sizes[-1], job.prior_points)}"
+        is_listed = job.hidden in section.architectures
+        shrinks = is_listed and job.prior_points > 0
+        has_ratios = job.prior_points in self._priors and any(
+            job.hidden == (width, width) for width in section.ratio_widths
+        )
+        return {
+            network: {
+                "theorem13": is_listed,
+                "shrinkings": list(section.shrinkings) if shrinks and network == main else [],
+                "perturbation": section.perturbation if has_ratios and network == main else None,
+            }
+            for network in self.networks(name)
+        }
+
+    @property
+    def _priors(self) -> tuple[int, int]:
+        return 0, self.prior_points
+
+    def _sample(self, subset: int, prior_points: int) -> int:
+        return max(2, round(self._section.sample_share * subset)) if prior_points else subset
 
 
 class WithBounds(Config):
     bounds: BoundsConfig = BoundsConfig()
+    sparsity: SparsityConfig = SparsityConfig()
 
     def claims(self) -> int:
         """Those that the run's union bound covers. A study that shares it adds its own."""
-        return BoundSweep(self.bounds).claims
+        return Contest(self.bounds, self.seed).claims
 
     def check_certifiable(self, key: str, task: str) -> None:
         if (files := self.tasks[task].files) and (remedy := files.sample_dependence):
@@ -244,57 +338,54 @@ class WithBounds(Config):
         return self
 
 
-def _tuned(section: BoundsConfig, hidden: tuple[int, ...], points: int, move: Move) -> Network:
-    reach = tuple(map(float, move.reach(len(hidden))))
-    return Network(hidden, "stable", points, max(section.sizes), reach)
+def candidates_cost(settings: dict[str, Any]) -> Cost:
+    stable, minutes = settings["stable"], 0.0
+    for design in settings["designs"]:
+        hidden = (design["width"],) * 2
+        prior = bool(design["prior_points"]) * stable["steps"] * stable["batch_size"]
+        moves = len(settings["improvements"]) * _moving_points(settings, settings["size"])
+        # The first layer's products are the largest, and its sub-matrices' norms are dear.
+        minutes += _minutes(hidden, 6 * prior + moves * (3 if design["layer"] == 1 else 1))
+    return _cost(hidden, settings["size"], minutes)
 
 
-def _table(section: BoundsConfig) -> Iterator[Network]:
-    for hidden in section.architectures:
-        for points in (0, min(section.prior_points)):
-            yield Network(hidden, "published", points, max(section.sizes))
-        for points in section.prior_points:
-            yield _tuned(section, hidden, points, section.table_move)
-    for move in section.showcase_moves:
-        for points in section.prior_points:
-            yield _tuned(section, section.learning_widths, points, move)
+def curves_cost(section: BoundsConfig, settings: dict[str, Any]) -> Cost:
+    hidden, points = (
+        (section.width,) * 2,
+        sum(_moving_points(settings, n) for n in settings["sizes"]),
+    )
+    return _cost(hidden, max(section.sizes), _minutes(hidden, 2 * points))
 
 
-def _curves(section: BoundsConfig) -> Iterator[Network]:
-    reach = tuple(map(float, section.curve_move.reach(2)))
-    for points in (0, max(section.prior_points)):
-        for width in section.curve_widths if points else section.random_start_widths:
-            for size in sorted(section.sizes):
-                yield Network((width, width), "stable", points, size, reach if points else None)
+def drawn_cost(settings: dict[str, Any]) -> Cost:
+    hidden, sizes = (settings["width"],) * 2, settings["sizes"]
+    points = (len(sizes) + 1) * settings["training"]["steps"] * 5000
+    return _cost(hidden, max(sizes), _minutes(hidden, points))
 
 
-def _learning(section: BoundsConfig) -> Iterator[Network]:
-    for move in (Move(), *section.learning_moves, *section.showcase_moves):
-        yield _tuned(section, section.learning_widths, max(section.prior_points), move)
+def penalised_training_cost(config: WithBounds, name: str) -> Cost:
+    sweep, sgd = SparsitySweep(config.sparsity, config.bounds), config.bounds.published
+    points = (len(sweep.networks(name)) + 1) * sgd.steps * sgd.batch_size
+    hidden = sweep.penalised[name].hidden
+    return _cost(hidden, sweep.sizes[-1], _minutes(hidden, points))
 
 
-def training_for_bounds_cost(config: WithBounds, architecture: str) -> Cost:
-    stable = config.bounds.stable
-    own = BoundSweep(config.bounds).trainings[architecture]
-    return _passes(own, 4 * stable.steps * stable.batch_size)
+def greedy_search_cost(config: WithBounds, name: str) -> Cost:
+    sweep = SparsitySweep(config.sparsity, config.bounds)
+    points = (len(sweep.networks(name)) + len(config.sparsity.shrinkings)) * sweep.sizes[-1]
+    hidden = sweep.penalised[name].hidden
+    return _cost(hidden, sweep.sizes[-1], _minutes(hidden, points))
 
 
-def certifying_cost(config: WithBounds, batch: str) -> Cost:
-    own = BoundSweep(config.bounds).batches[batch]
-    cost = _passes(own, 10 * max(config.bounds.sizes))
-    # From a random start every layer moves, and many points need the norm of their own sub-matrix.
-    points = sum(n.size for n in own if n.recipe == "stable" and not n.prior_points)
-    norms = points * min(own[0].hidden) ** 3 * _SUB_MATRIX_MINUTES
-    return replace(cost, core_minutes=cost.core_minutes + norms)
+def _moving_points(settings: dict[str, Any], size: int) -> int:
+    """As many as would take as long to pass through the network as one move and its bounds do."""
+    return 2 * settings["move"]["steps"] * settings["move"]["batch_size"] + 25 * size
 
 
-def minutes_through(hidden: tuple[int, ...], points: int) -> float:
-    weights = sum(a * b for a, b in pairwise((BOUND_INPUTS, *hidden)))
-    return 0.1 + points * weights / _BOUND_PRODUCTS_A_MINUTE
+def _minutes(hidden: tuple[int, ...], points: int) -> float:
+    return points * sum(a * b for a, b in pairwise((_INPUTS, *hidden))) / _PRODUCTS_A_MINUTE
 
 
-def _passes(own: list[Network], points: int) -> Cost:
-    """For work like so many points through each network."""
-    megabytes = 1000 + max(network.size for network in own) * (4000 + sum(own[0].hidden)) // 100_000
-    minutes = minutes_through(own[0].hidden, len(own) * points)
-    return Cost(memory_mb=megabytes, gpu=True, core_minutes=minutes)
+def _cost(hidden: tuple[int, ...], size: int, minutes: float) -> Cost:
+    megabytes = 1000 + size * (2000 + 2 * sum(hidden)) // 100_000
+    return Cost(memory_mb=megabytes, gpu=True, core_minutes=Cost().core_minutes + minutes)

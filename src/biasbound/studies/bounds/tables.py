@@ -1,224 +1,241 @@
-"""The networks that are shown, and tables of their priors, what they learned and their bounds."""
+"""The comparison's tables. A cell is a mean over the seeds, with their range where that matters."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+import math
+from collections.abc import Callable, Sequence
 
-from biasbound.report.sheet import Sheet
-from biasbound.report.table import (
-    Cell,
-    Row,
-    Table,
-    departure_notes,
-    exactly,
-    number,
-    rounded_up,
-    whole,
-)
-from biasbound.studies.bounds.records import (
-    CertificateRecord,
-    Certified,
-    CertifiedNetwork,
-    Theorem13Bound,
-)
+from biasbound.certificates.inequality import kl_inverse
+from biasbound.report.table import Cell, Row, Table, departure_notes, number, rounded_up, whole
+from biasbound.studies.bounds.contest import Results, mean, oracle_title, start_title, values
+from biasbound.studies.bounds.marks import VACUOUS, error_cell, vacuous_mark
+from biasbound.studies.bounds.records import DrawnNetwork, Errors, Network
 
-ORACLE_TITLES = {"jacobian": "Jacobian"}
-VACUOUS = "†"
-_KEYS = ("Hidden widths", "Recipe", "Prior's points", "Sample")
-_CERTIFICATE_TERMS = ("curve_value", "empirical_loss", "kl", "complexity", "p")
-_PUBLISHED_TERMS = ("margin_error", "instability", "complexity", "remainder")
-
-_NamedRow = dict[str, Cell | str | None]
+_NONE_MEETS = "no network meets the requirement"
+_SPREAD = "A cell is the mean over the seeds, and then their range."
 
 
-@dataclass(frozen=True)
-class Published:
-    theorem13: dict[str, dict[str, float]] = field(default_factory=dict)  # by prior, architecture
-
-
-@dataclass(frozen=True)
-class Settings:
-    title: str
-    shown: dict[str, list[tuple[str, str]]]  # for each use, architectures and names of networks
-    published: Published
-    departures: list[str]
-    delta: float
-    choices_exponent: int
-    oracles: list[str]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Network(CertifiedNetwork):
-    architecture: str  # such as "100-100"
-
-
-class Run:
-    def __init__(self, sheet: Sheet) -> None:
-        self.settings = sheet.settings_as(Settings)
-        self.records = sheet.records("certified", Certified)
-
-
-def networks_at(records: Iterable[Certified], places: list[tuple[str, str]]) -> list[Network]:
-    """`places` are architectures and names."""
-    networks = {
-        (record.architecture, name): Network(**vars(network), architecture=record.architecture)
-        for record in records
-        for name, network in record.networks.items()
-    }
-    return [networks[place] for place in places]
-
-
-def grouped(
-    networks: list[Network], key: Callable[[Network], str] = lambda network: network.architecture
-) -> dict[str, list[Network]]:
-    groups: dict[str, list[Network]] = {}
-    for network in networks:
-        groups.setdefault(key(network), []).append(network)
-    return groups
-
-
-def oracle_title(name: str) -> str:
-    return ORACLE_TITLES.get(name, name)
-
-
-def moved_layers(network: Network) -> str:
-    layers = [str(k) for k, share in enumerate(network.reach or (), 1) if share]
-    return f"layer{'s' if len(layers) > 1 else ''} {', '.join(layers)}" if layers else "no layer"
-
-
-def recipe_title(network: Network) -> str:
-    if network.recipe == "published":
-        return "published"
-    if not network.reach:
-        return "ours, from random"
-    moves = [f"layer {k} may move by {far:g}" for k, far in enumerate(network.reach, 1) if far]
-    return f"ours, {', '.join(moves) or 'no layer moves'}"
-
-
-def certificate_table(run: Run, caption: str, networks: list[Network]) -> Table:
-    """Columns that no row fills are left out."""
-    rows = [_row(network, run.settings) for network in networks]
-    settings, records = run.settings, run.records.values()
-    columns = [title for title in rows[0] if any(row[title] is not None for row in rows)]
-    notes = [
-        *_notes(settings, networks),
-        union_note(settings.delta, settings.choices_exponent),
-        f"{VACUOUS} Vacuous: 1 or more.",
-        *departure_notes(settings.departures),
-        *dict.fromkeys(note for record in records for note in record.notes),
-    ]
-    compared = [title for title in columns if title == "Test error" or title.startswith("Bound")]
-    cells = [[row[title] for title in columns] for row in rows]
-    return Table(caption, columns, cells, notes, _KEYS, compared)
-
-
-def union_note(delta: float, choices_exponent: int) -> str:
-    return (
-        f"All computed bounds hold at once with probability {1 - delta:g}: a union bound covers "
-        f"1e{choices_exponent} choices of a prior's settings, a sample and a theorem. It does not "
-        "cover the form of the recipes and priors, which was developed on MNIST's training set. "
-        "Bounds and ratios are rounded up."
+def best_against_best(results: Results) -> Table:
+    rows = [row for start in reversed(results.starts) for row in _start_rows(results, start)]
+    settings, count = results.settings, len(results.seeds)
+    columns = (
+        *("Start", "Certificate", "Bound", "Below the best global bound", "Layer that moves"),
+        *("Test error", "Errors removed: sample", "Errors removed: test", "By a random move"),
+        "Bound, with designs counted",
     )
-
-
-def _bound_cell(certificate: CertificateRecord | None) -> Cell | None:
-    if certificate is None:
-        return None
-    cell = rounded_up(certificate.bound, mark=VACUOUS if certificate.vacuous else "")
-    return _with_terms(cell, certificate, _CERTIFICATE_TERMS)
-
-
-def error_cell(value: float | None) -> Cell | None:
-    return None if value is None else Cell(f"{value:.4f}", value)
-
-
-def _row(network: Network, settings: Settings) -> _NamedRow:
-    certificates, before = network.certificates, network.prior_test_error
-    bounds = {name: certificate.bound for name, certificate in certificates.items()}
-    is_compared = bounds.get("global", 1) < 1
-    return {
-        "Hidden widths": network.architecture,
-        "Recipe": recipe_title(network),
-        "Prior's points": whole(network.prior_points),
-        "Sample": whole(network.size),
-        "Units kept": "-".join(map(str, network.widths[1:-1])),
-        "Dead units": whole(network.dead_units),
-        "Prior: error on its points": error_cell(network.prior_own_error),
-        "Prior: test error": error_cell(before),
-        "Prior: hold-out bound": rounded_up(network.prior_holdout),
-        "Distance moved": number(network.distance),
-        "Test error": error_cell(network.test_error),
-        "Test error / prior's": rounded_up(network.test_error / before if before else None),
-        **{
-            f"Bound: {oracle_title(name)}": _bound_cell(certificates.get(name))
-            for name in settings.oracles
-        },
-        "Sparse / global": rounded_up(bounds["sparse"] / bounds["global"] if is_compared else None),
-        "Theorem 13": theorem13_cell(network.theorem13),
-        "Theorem 13, published": _quoted(network, settings.published),
-    }
-
-
-def vacuous_mark(bound: float) -> str:
-    return VACUOUS if bound >= 1 else ""
-
-
-def theorem13_cell(bound: Theorem13Bound | None) -> Cell | None:
-    if bound is None:
-        return None
-    cell = rounded_up(bound.value, mark=vacuous_mark(bound.value))
-    return _with_terms(cell, bound, _PUBLISHED_TERMS)
-
-
-def _quoted(network: Network, published: Published) -> Cell | None:
-    prior = "trained_prior" if network.prior_points else "zero_prior"
-    value = published.theorem13.get(prior, {}).get(network.architecture)
-    if network.recipe != "published" or value is None:
-        return None
-    return exactly(value, vacuous_mark(value))
-
-
-def _with_terms(cell: Cell | None, record: object, terms: tuple[str, ...]) -> Cell | None:
-    return cell and Cell(cell.text, cell.value, {term: getattr(record, term) for term in terms})
-
-
-def _notes(settings: Settings, networks: list[Network]) -> list[str]:
     notes = [
-        "How far a layer may move is in units of its gain: its mean output length over its mean "
-        "input length. Our recipe deletes the units that are dead on the prior's points; dead "
-        "units are those kept that no point of the sample turns on.",
-        "The hold-out bound is for the prior itself, on the same sample and with the same union "
-        "bound. An oracle's cell is empty where it was not run, or has no proof for the layers "
-        "that moved.",
+        f"{_SPREAD} Each of the global, Jacobian and sparse bounds has the same list of priors "
+        "and networks trained for it, and each oracle takes its best of all those networks.",
+        _requirement_note(results),
+        "Errors removed are a share of the prior's, net. The random move has the same layer and "
+        "length, and is judged on the sample.",
+        "The drawn certificate moves every layer, and neither it nor the hold-out bound has to "
+        "meet the requirement. The hold-out bound is for the prior of the best sparse bound.",
+        f"The last column also counts 1e{settings.designs_exponent} designs of the priors' recipe, "
+        "which was developed with MNIST's training points in view.",
+        *_notes(results),
     ]
-    if any(network.theorem13 for network in networks):
-        notes.append(
-            "Theorem 13 is that of Muthukumar and Sulam (2023), computed here on the same network; "
-            "a value just above 1 shows only where its grid ends. Here the published "
-            "recipe has the squared penalty, and with no points its prior is zero."
-        )
-        if settings.published.theorem13:
-            notes.append(
-                "Published values are quoted, read off that paper's figures. They are for its own "
-                "networks, on 55,000 points with the zero prior and about 47,000 with the other."
-            )
-    return notes
+    caption = (
+        f"Best against best on {settings.title}: {results.sizes[-1]:,} points, hidden layers of "
+        f"width {results.candidates[0].design.width}, {count} seed{'s' * (count > 1)}."
+    )
+    return Table(caption, columns, rows, notes, ("Start", "Certificate"))
 
 
-def ratio_table(networks: list[Network]) -> Table:
-    """The means of the histograms of the effective dimensionality ratio."""
-    largest = max(network.size for network in networks)
+def _start_rows(results: Results, start: int) -> list[Row]:
+    settings, title, rows = results.settings, start_title(start), list[Row]()
+    nats = settings.designs_exponent * math.log(10)
+    rival, sparse = (results.winners(start, oracle) for oracle in ("global", "sparse"))
+
+    def add(name: str, networks: list[Network], oracle: str, against: list[Network]) -> None:
+        if not networks:
+            rows.append([title, name, _NONE_MEETS, *[None] * 7])
+            return
+        terms = [network.certificates[oracle] for network in networks]
+        wider = [
+            kl_inverse(c.empirical_loss, c.complexity + nats / c.points) / (1 - c.p) for c in terms
+        ]
+        bounds = values(networks, oracle)
+        cells: Row = [_bounds(bounds), _gain(bounds, values(against, "global")), _layers(networks)]
+        random = _removed(networks, lambda errors: errors.sample, "random_move")
+        rows.append([title, name, *cells, *_learning(networks), random, _least_one(wider)])
+
+    for oracle in settings.oracles:
+        against = rival if oracle != "global" else []
+        add(oracle_title(oracle), results.winners(start, oracle), oracle, against)
+    add("Global, on the sparse bound's network", sparse, "global", [])
+    for eigenbasis, name in ((True, "Drawn"), (False, "Drawn, without its eigenbasis")):
+        if drawn := results.drawn(start, eigenbasis).get(results.sizes[-1]):
+            wider = [kl_inverse(n.errors.sample, n.complexity + nats / n.points) for n in drawn]
+            cells = _bounds([network.bound for network in drawn]), None, "all", *_learning(drawn)
+            rows.append([title, name, *cells, None, _least_one(wider)])
+    if start and sparse:
+        error = error_cell(mean([network.prior.test for network in sparse]))
+        held = _bounds([network.prior_holdout for network in sparse])
+        rows.append([title, "Hold-out", held, None, "none", error, *[None] * 4])
+    return rows
+
+
+def sparsity_gain(results: Results) -> Table:
+    rows: list[Row] = []
+    for start in reversed(results.starts):
+        own = [network for network in results.candidates if network.design.prior_points == start]
+        layers = sorted({network.design.layer for network in own})
+        for improvement in dict.fromkeys(network.improvement for network in own):
+            for layer in (None, *layers):
+                row: Row = [start_title(start), f"{improvement:.0%}", str(layer or "any")]
+                dense, sparse = (
+                    values(results.winners(start, oracle, improvement, layer), oracle)
+                    for oracle in ("global", "sparse")
+                )
+                cells: Row = [_NONE_MEETS, None, None]
+                if dense:
+                    cells = [_bounds(dense), _bounds(sparse), _gain(sparse, dense)]
+                rows.append(row + cells)
+    keys = ("Start", "Errors to remove", "Layer that moves")
+    columns = (*keys, "Best global bound", "Best sparse bound", "Gain")
+    caption = "The gain from sparsity, by the requirement and by the layer that may move."
+    return Table(caption, columns, rows, [_SPREAD, *_notes(results)], keys)
+
+
+def bound_curves(results: Results) -> Table:
+    rows: list[Row] = []
+    for start in reversed(results.starts):
+        curves = {oracle: results.curve(start, oracle) for oracle in results.settings.oracles}
+        for size in results.sizes:
+            sparse = curves["sparse"].get(size, [])
+            bounds = [values(curve.get(size, []), oracle) for oracle, curve in curves.items()]
+            bounds.append([network.bound for network in results.drawn(start).get(size, [])])
+            bounds.append([network.prior_holdout for network in sparse if start])
+            learning = _learning(sparse) if sparse else [None] * 3
+            rows.append([start_title(start), whole(size), *map(_bounds, bounds), *learning])
+    columns = (
+        *("Start", "Sample", *map(oracle_title, results.settings.oracles), "Drawn", "Hold-out"),
+        *("Test error", "Errors removed: sample", "Errors removed: test"),
+    )
+    notes = [
+        f"{_SPREAD} The last four columns are for the networks of the sparse bound.",
+        "Each bound's best design on the largest sample moves the same distance on the others.",
+        *_notes(results),
+    ]
+    caption = f"The values of the bound curves on {results.settings.title}."
+    return Table(caption, columns, rows, notes, ("Start", "Sample"))
+
+
+def activity(results: Results) -> Table:
+    rows: list[Row] = []
+    for share, own, dense in results.activity_rows():
+        aim = f"{share:.0%}" if share else "none"
+        if not own:
+            rows.append([aim, _NONE_MEETS, *[None] * 7])
+            continue
+        shares = (_percent([getattr(n, name) for n in own]) for name in ("active", "silent"))
+        bounds = (_bounds(values(own, oracle)) for oracle in ("sparse", "global"))
+        twin: Row = [None, None]
+        if share and dense:
+            twin = [_learning(dense)[0], _bounds(values(dense, "global"))]
+        rows.append([aim, *shares, _layers(own), _learning(own)[0], *bounds, *twin])
+    columns = (
+        *("Share aimed at", "Active units", "Units never on", "Layer that moves", "Test error"),
+        *("Sparse bound", "Global bound", "Dense twin: test error", "Dense twin: global bound"),
+    )
+    notes = [
+        f"{_SPREAD} A dense twin is trained for the global bound, from a prior that saw fewer "
+        "points: the one of a few sizes whose network's test error is nearest.",
+        _requirement_note(results),
+        *_notes(results),
+    ]
+    caption = f"Really sparse networks of width {results.activity[0].design.width}, and dense ones."
+    return Table(caption, columns, rows, notes, ("Share aimed at",))
+
+
+def certificates(results: Results) -> Table:
     rows: list[Row] = [
         [
-            network.architecture,
-            recipe_title(network),
-            whole(network.prior_points),
-            number(network.certificates["sparse"].mean_dimension_ratio, 2),
+            *(whole(network.seed), whole(network.design.width), network.name, whole(network.size)),
+            *(oracle_title(oracle), "yes" if network.meets else "no"),
+            *map(error_cell, (network.prior.sample, network.errors.sample)),
+            *map(error_cell, (network.prior.test, network.errors.test)),
+            *map(number, (network.distance, max(terms.noise), terms.kl, terms.complexity)),
+            *(error_cell(terms.empirical_loss), number(terms.p, 1)),
+            rounded_up(terms.curve_value, mark=vacuous_mark(terms.curve_value)),
         ]
-        for network in networks
-        if network.size == largest
+        for network in (*results.candidates, *results.smaller, *results.activity)
+        for oracle, terms in network.certificates.items()
     ]
-    return Table(
-        f"Effective dimensionality ratio on {largest:,} points, by the sparse oracle.",
-        ("Hidden widths", "Recipe", "Prior's points", "Mean ratio"),
-        rows,
+    keys = ("Seed", "Width", "Network", "Sample", "Oracle")
+    columns = (
+        *(*keys, "Meets the requirement", "Prior: error on the sample", "Error on the sample"),
+        *("Prior: test error", "Test error", "Distance", "Noise s", "KL", "c", "L", "p", "Bound"),
     )
+    notes = ["Bound = klinv(L, c) / (1 - p), where c = (KL + ln(2 N sqrt(m) / delta)) / m."]
+    caption = "Every term of every oracle's certificate."
+    return Table(caption, columns, rows, [*notes, *_notes(results)], keys)
+
+
+def _bounds(bounds: list[float]) -> Cell | None:
+    def worded(bound: float) -> str:
+        cell = rounded_up(bound, 3 if bound < 1 else 1)
+        return cell.text + vacuous_mark(bound) if cell else ""
+
+    return _spread(bounds, worded)
+
+
+def _least_one(bounds: list[float]) -> Cell | None:
+    return rounded_up(bound := mean([min(1.0, each) for each in bounds]), mark=vacuous_mark(bound))
+
+
+def _gain(ours: list[float], theirs: list[float]) -> Cell | None:
+    """Seed by seed. A value that is continued above 1 is not compared with one that is not."""
+    pairs = list(zip(ours, theirs, strict=False))
+    if any((a < 1) != (b < 1) or math.isinf(a + b) for a, b in pairs):
+        return None
+    return _spread([1 - a / b for a, b in pairs], "{:.1%}".format)
+
+
+def _spread(numbers: list[float], worded: Callable[[float], str]) -> Cell | None:
+    if not numbers:
+        return None
+    low, high = min(numbers), max(numbers)
+    ends = f" ({worded(low)} to {worded(high)})" if len(numbers) > 1 else ""
+    return Cell(worded(mean(numbers)) + ends, mean(numbers), {"least": low, "most": high})
+
+
+def _percent(shares: list[float]) -> Cell:
+    return Cell(f"{round(mean(shares), 3) + 0.0:.1%}", mean(shares))
+
+
+def _layers(networks: list[Network]) -> str:
+    return " or ".join(map(str, sorted({network.design.layer for network in networks})))
+
+
+def _learning(networks: Sequence[Network | DrawnNetwork]) -> Row:
+    error = error_cell(mean([network.errors.test for network in networks]))
+    return [error, _removed(networks, lambda e: e.sample), _removed(networks, lambda e: e.test)]
+
+
+def _removed(
+    networks: Sequence[Network | DrawnNetwork], on: Callable[[Errors], float], of: str = "errors"
+) -> Cell | None:
+    if not all(on(network.prior) for network in networks):
+        return None
+    return _percent([1 - on(getattr(each, of)) / on(each.prior) for each in networks])
+
+
+def _requirement_note(results: Results) -> str:
+    settings = results.settings
+    return (
+        f"The requirement: a network errs on {settings.improvement:.0%} fewer points of the sample "
+        f"than its prior, and on at most {settings.most_error:.0%} of them. The test set chooses "
+        "nothing."
+    )
+
+
+def _notes(results: Results) -> list[str]:
+    settings = results.settings
+    return [
+        f"All bounds hold at once with probability {1 - settings.delta:g}: a union bound covers "
+        f"1e{settings.choices_exponent} choices of a prior's settings, a sample and a theorem. "
+        "Bounds are rounded up.",
+        f"{VACUOUS} Vacuous: it certifies nothing, and is continued above 1 only for comparison.",
+        *departure_notes(settings.departures),
+        *results.notes,
+    ]

@@ -1,91 +1,69 @@
-"""The baseline: Theorem 13 of Muthukumar and Sulam (COLT 2023). docs/bound-curves.md states it."""
+"""Theorem 13 of Muthukumar and Sulam (COLT 2023), as docs/sparse-bound.md states it."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 from functools import cache
 from itertools import accumulate
 
 import numpy as np
-from torch import Tensor
 
 from biasbound.certificates.network import ReluNetwork
 from biasbound.certificates.rounding import round_up
 from biasbound.certificates.study.reduced_norms import ReducedNorms
-from biasbound.support.errors import DataError, ModelError
+from biasbound.studies.bounds.published_records import Theorem13Bound
+from biasbound.studies.bounds.stable_zeros import StableZeros, layer_epsilons
+from biasbound.support.errors import ModelError
 
 # The grid, which depends on neither the weights nor the sample.
-SPARSE_SHARES = (0.0, 0.15, 0.3, 0.45, 0.6, 0.75, 0.9)
 EPSILONS = tuple(2 ** (level / 2) for level in range(-48, 1))
 ROW_NORMS = tuple(2 ** (level / 4) for level in range(-64, 65))
 BABELS = tuple(2 ** (level / 4) - 1 for level in range(65))
-
-Choice = tuple[int, ...]  # an index into a grid for each layer
-
-
-@dataclass(frozen=True)
-class PublishedBound:
-    """The four terms of the bound, and the setting that gave them."""
-
-    margin_error: float
-    instability: float  # the shares of points whose sparsity is not stable
-    complexity: float  # sum_k G_k
-    remainder: float  # 4 (K + 1) / (sqrt(m) - 1)
-    sparsity: tuple[int, ...]
-    epsilons: tuple[float, ...]
-
-    @property
-    def value(self) -> float:
-        """Vacuous from 1 on."""
-        return round_up(self.margin_error + self.instability + self.complexity + self.remainder)
+FAILING_SHARES = (0.0, 0.001, 0.01, 0.03, 0.1)  # of the points, that may miss a number of zeros
 
 
 class Theorem13:
-    """For a network without biases, and a distribution on which ||x|| <= `input_length`."""
+    """At the settings that the paper's search proposes: quantiles of the points' stable zeros.
 
-    def __init__(
-        self,
-        network: ReluNetwork,
-        prior: ReluNetwork | None,
-        x: Tensor,
-        y: Tensor,
-        *,
-        input_length: float,
-        delta: float,
-        choices: int = 1,
-    ) -> None:
-        if any(bias is not None for bias in network.biases):
-            raise ModelError("the published theorem covers no biases")
-        if float(x.double().norm(dim=1).max()) > input_length:
-            raise DataError(f"an input is longer than input_length, {input_length}")
-        self.input_length, self.widths, self.points = input_length, network.widths, len(y)
+    The union bound covers eps, every number of zeros, and the grids of norms. It counts no choice
+    of a recipe or a prior.
+    """
+
+    def __init__(self, zeros: StableZeros, prior: ReluNetwork | None, delta: float) -> None:
+        network = zeros.network
+        self.input_length, self.widths = zeros.input_length, network.widths
+        self.margins, self.points = zeros.margins, len(zeros.margins)
         self.squares = network.squared_distances(prior)
-        self.levels = [sorted({int(s * d) for s in SPARSE_SHARES}) for d in self.widths[1:-1]]
+        quantiles = np.quantile(zeros.counts(EPSILONS), FAILING_SHARES, axis=1, method="lower")
+        self.proposed = sorted(
+            {
+                (epsilon, tuple(map(int, sparsity)))
+                for by_layer in quantiles
+                for epsilon, sparsity in zip(EPSILONS, by_layer.T, strict=True)
+            }
+        )
+        hidden = len(zeros.ordered)
+        self.levels = [sorted({0, *(ns[k] for _, ns in self.proposed)}) for k in range(hidden)]
         self.norms = list(map(ReducedNorms, network.weights, [[0], *self.levels]))
-        self.margins = network.margins(x, y).cpu().numpy()
-        # Row n - 1 holds each point's n-th largest entry of -W_k a_{k-1}.
-        ordered = (-h.sort(dim=1).values.T for h in network.pre_activations(x)[:-1])
         self.depths = [
-            {n: depth[n - 1].contiguous().cpu().numpy() for n in levels if n}
-            for depth, levels in zip(ordered, self.levels, strict=True)
+            {n: -ordered[:, n - 1] for n in levels if n}
+            for ordered, levels in zip(zeros.ordered, self.levels, strict=True)
         ]
-        layers = len(network.weights)
-        self.settings = choices * (len(EPSILONS) * len(ROW_NORMS)) ** layers
-        self.settings *= (len(SPARSE_SHARES) * len(BABELS)) ** (layers - 1)
+        self.settings = len(EPSILONS) * len(ROW_NORMS) ** (hidden + 1) * len(BABELS) ** hidden
+        self.settings *= math.prod(self.widths[1:-1])
         self.union = self._union(delta)
         self.limits = cache(self._limits)
 
-    def best(self) -> PublishedBound:
-        """The least bound that a descent on the grid finds."""
+    def best(self) -> Theorem13Bound:
+        return self._least(self.proposed)
 
-        @cache
-        def at_sparsity(choice: Choice) -> PublishedBound:
-            return self._best_epsilons([ns[i] for ns, i in zip(self.levels, choice, strict=True)])
+    def without_sparsity(self) -> Theorem13Bound:
+        return self._least((epsilon, (0,) * len(self.levels)) for epsilon in EPSILONS)
 
-        start = (0,) * len(self.levels)
-        return _descend(at_sparsity, start, lambda k, _: range(len(self.levels[k])))
+    def _least(self, settings: Iterable[tuple[float, tuple[int, ...]]]) -> Theorem13Bound:
+        bounds = (self.at(ns, layer_epsilons(epsilon, len(ns) + 1)) for epsilon, ns in settings)
+        return min(bounds, key=lambda bound: bound.value)
 
-    def at(self, sparsity: Sequence[int], epsilons: Sequence[float]) -> PublishedBound:
+    def at(self, sparsity: Sequence[int], epsilons: Sequence[float]) -> Theorem13Bound:
         """The bound at one setting of the grid."""
         m, last, zeros = self.points, len(sparsity), [0, *sparsity, 0]
         growths = [g - 1 for g in accumulate((1 + e for e in epsilons), lambda a, b: a * b)]
@@ -104,26 +82,14 @@ class Theorem13:
             kl += self.squares[k] / (2 * (epsilon * xi * noise) ** 2)
             complexity += math.sqrt((4 * kl + 2 * self.union) / (m - 1))
             zeta *= xi * math.sqrt(1 + eta)
-        return PublishedBound(
-            margin_error=np.count_nonzero(self.margins <= round_up(4 * zeta * growths[-1])) / m,
-            instability=instability,
-            complexity=complexity,
-            remainder=4 * (last + 1) / (math.sqrt(m) - 1),
-            sparsity=tuple(sparsity),
-            epsilons=tuple(epsilons),
-        )
-
-    def _best_epsilons(self, sparsity: list[int]) -> PublishedBound:
-        @cache
-        def bound(choice: Choice) -> PublishedBound:
-            return self.at(sparsity, [EPSILONS[i] for i in choice])
-
-        def near(_: int, index: int) -> range:
-            return range(max(0, index - 2), min(len(EPSILONS), index + 3))
-
-        # A layer that equals the prior's has no KL, so its least eps is its best.
-        ray = (tuple(i if s else 0 for s in self.squares) for i in range(len(EPSILONS)))
-        return _descend(bound, min(ray, key=lambda choice: bound(choice).value), near)
+        terms = {
+            "margin_error": np.count_nonzero(self.margins <= round_up(4 * zeta * growths[-1])) / m,
+            "instability": instability,
+            "complexity": complexity,
+            "remainder": 4 * (last + 1) / (math.sqrt(m) - 1),
+        }
+        value = round_up(sum(terms.values()))
+        return Theorem13Bound(value, **terms, sparsity=list(sparsity), epsilons=list(epsilons))
 
     def _union(self, delta: float) -> float:
         layers = len(self.widths) - 1
@@ -141,18 +107,6 @@ class Theorem13:
         logs = _log_binomial(height, rows) + _log_binomial(width, columns)
         logs += math.log(len(self.norms) * math.sqrt(self.points))
         return math.sqrt(height - rows) + math.sqrt(width - columns) + math.sqrt(2 * logs)
-
-
-def _descend(
-    bound: Callable[[Choice], PublishedBound], best: Choice, options: Callable[[int, int], range]
-) -> PublishedBound:
-    before = None
-    while best != before:
-        before = best
-        for k in range(len(best)):
-            others = ((*best[:k], i, *best[k + 1 :]) for i in options(k, best[k]))
-            best = min([best, *others], key=lambda choice: bound(choice).value)
-    return bound(best)
 
 
 def _raised(value: float, grid: Sequence[float]) -> float:

@@ -7,14 +7,10 @@ from itertools import pairwise
 import torch
 from torch import Tensor
 
-from biasbound.certificates.study.outputs import pre_activations
 from biasbound.support.cuda_graphs import graphed
 from biasbound.support.errors import ConvergenceError
 
 Weights = list[Tensor]
-
-_RARELY = 0.002  # a unit that is on for a smaller share of the points counts as dead
-_FAINTLY = 1e-3  # and so does one that stays below this share of its layer's largest activation
 
 
 def initial_weights(widths: Sequence[int], seed: int, device: torch.device) -> Weights:
@@ -24,22 +20,6 @@ def initial_weights(widths: Sequence[int], seed: int, device: torch.device) -> W
         (torch.randn(rows, columns, generator=generator) * math.sqrt(2 / columns)).to(device)
         for columns, rows in pairwise(widths)
     ]
-
-
-def without_dead_units(weights: Weights, x: Tensor) -> Weights:
-    """The network less the hidden units that do next to nothing on `x`.
-
-    This sets the architecture, so `x` must be a prior's points and never a bound's sample.
-    """
-    weights = list(weights)
-    for k in range(len(weights) - 1):
-        values = pre_activations(weights[: k + 1], x)[-1]
-        often = (values > 0).float().mean(0) > _RARELY
-        live = often & (values.amax(0) > _FAINTLY * values.max())
-        if not live.any():
-            raise ConvergenceError(f"training left no live unit in layer {k + 1}: lower the rate")
-        weights[k], weights[k + 1] = weights[k][live], weights[k + 1][:, live]
-    return weights
 
 
 def finished(weights: Sequence[Tensor]) -> Weights:

@@ -1,9 +1,8 @@
-"""The tables, curves and raw numbers of the certificates from `train_certified`."""
+"""The table and the raw numbers of the certificates from `train_certified`."""
 
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 from biasbound.certificates.inequality import kl_inverse
 from biasbound.report.sheet import Sheet
@@ -11,16 +10,13 @@ from biasbound.report.table import (
     Row,
     Table,
     Values,
-    departure_notes,
     exactly,
     number,
     rounded_up,
     whole,
 )
-from biasbound.studies.bounds.figures import Beside, draw_curves, key, look
-from biasbound.studies.bounds.records import Certified
-from biasbound.studies.bounds.report import bound_values, write_certificates
-from biasbound.studies.bounds.tables import VACUOUS, error_cell, networks_at
+from biasbound.studies.bounds.marks import VACUOUS, error_cell
+from biasbound.studies.bounds.tidy import bound_values, write_certificates
 from biasbound.studies.drawn.records import DrawnModel, DrawnModels
 
 _TERMS = ("Sample", "Test error", "Error on the sample", "ln Q/P", "ln N", "Bound")
@@ -35,12 +31,6 @@ _KNOWS = {"edges": "edges and lines", "cnn": "locality", "mlp": "nothing"}
 _FORMULA = (
     "The bound is klinv(e, c) for the error e on the sample, where c = (ln Q/P + ln(2 N sqrt(m) / "
     "delta)) / m. Bounds are rounded up."
-)
-_DRAWN_BOUND = {**look(3), "marker": "*", "markersize": 6}
-_DRAWN_ERROR = {**look(3), "ls": ":", "marker": "|"}
-_DRAWN_CAPTION = (
-    " The drawn networks are others, with every layer trained against the bound and then drawn "
-    "once. Their trained prior is an ordinary network."
 )
 _DRAWN_TERMS = ("bound", "vacuous", "test_error", "sample_error", "log_ratio", "complexity")
 
@@ -71,24 +61,13 @@ class _RowsSettings:
 
 
 @dataclass(frozen=True)
-class _CurvesSettings:
-    title: str  # of the task
-    shown: dict[str, list[tuple[str, str]]]  # the certified networks, under "curves"
-    choices_exponent: int
-    departures: list[str]
-
-
-@dataclass(frozen=True)
 class _CertificatesSettings:
-    task: str  # of the curves
     rows: list[ShownRow] = field(default_factory=list)
+    task: str = ""  # of the curves, which references up to 564b52a have
 
 
 def draw(sheet: Sheet) -> None:
-    if sheet.records("row"):
-        draw_rows(sheet)
-    if sheet.records("curves"):
-        draw_beside_oracles(sheet)
+    draw_rows(sheet)
     certificates(sheet)
 
 
@@ -176,44 +155,6 @@ def _designs_note(rows: list[ShownRow]) -> str:
     counts = [f"1e{row.designs_exponent} for {row.name}" for row in rows if row.designs_exponent]
     counted = f"N also counts the designs that the sample chose among: {', '.join(counts)}"
     return f"{counted}. " * bool(counts) + f"The priors were tuned {tests}"
-
-
-def draw_beside_oracles(sheet: Sheet) -> None:
-    settings = sheet.settings_as(_CurvesSettings)
-    curves = list(sheet.records("curves", DrawnModels).values())
-    sheet.table("drawn_curves", _curves_table(settings, curves))
-
-    def draw_lines(ax: Any, architecture: str, prior_points: int) -> None:
-        models = [m for each in curves if each.architecture == architecture for m in each.models]
-        if models := [model for model in models if model.prior_points == prior_points]:
-            models.sort(key=lambda model: model.points)
-            sizes = [model.points for model in models]
-            ax.plot(sizes, [m.bound for m in models], label="drawn", **_DRAWN_BOUND)
-            ax.plot(sizes, [m.test_error for m in models], label="drawn error", **_DRAWN_ERROR)
-
-    keys = [key("drawn: bound", **_DRAWN_BOUND), key("drawn: test error", **_DRAWN_ERROR)]
-    beside = Beside([curve.architecture for curve in curves], draw_lines, keys, _DRAWN_CAPTION)
-    certified = sheet.records("certified", Certified).values()
-    draw_curves(sheet, networks_at(certified, settings.shown["curves"]), beside)
-
-
-def _curves_table(settings: _CurvesSettings, curves: list[DrawnModels]) -> Table:
-    keys = ("Hidden widths", "Prior's points")
-    rows: list[Row] = [
-        [curve.architecture, whole(model.prior_points), *_cells(model)]
-        for start in range(2)
-        for curve in curves
-        for model in [curve.models[start]]
-    ]
-    notes = [
-        *_notes(curves, settings.choices_exponent),
-        "Hold-out: of the trained prior itself, on the same sample, with no choices counted. "
-        "The method was developed on MNIST's training set, which N does not count.",
-        *departure_notes(settings.departures),
-    ]
-    caption = f"The bound curves on {settings.title} of drawn networks, with every layer trained."
-    columns = (*keys, *_TERMS, *_HELD_OUT)
-    return Table(caption, columns, rows, notes, (*keys, "Sample"), ("Test error", "Bound"))
 
 
 def _cells(model: DrawnModel) -> Row:

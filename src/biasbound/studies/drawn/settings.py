@@ -20,7 +20,7 @@ from biasbound.pipeline.costs import (
 )
 from biasbound.pipeline.plan import Cost
 from biasbound.pipeline.task_sources import expected_size
-from biasbound.studies.bounds.settings import BOUND_INPUTS, WithBounds
+from biasbound.studies.bounds.settings import WithBounds
 
 _OWN_KEYS = {
     "edges": ("regions", "blur", "mirror"),
@@ -29,18 +29,14 @@ _OWN_KEYS = {
     "backbone": ("backbone", "pixels", "like_classes"),
 }
 _DRAWN_MINUTES_A_STEP = {"edges": 6e-4, "backbone": 6e-4, "mlp": 1e-3, "cnn": 4e-3}
-_DRAWN_OPERATIONS_A_WEIGHT = 1e4  # in one step
 
 
-class Training(Section):
-    steps: Count = 1500
-    draws: Count = 16
-
-
-class DrawnRow(KindRow, Training):
+class DrawnRow(KindRow):
     own_keys = _OWN_KEYS
 
     kind: Literal["edges", "cnn", "mlp", "backbone"]
+    steps: Count = 1500
+    draws: Count = 16
     designs_exponent: Whole | None = None
     regions: Count = 7
     blur: Positive = 0.9
@@ -70,16 +66,10 @@ class DrawnRow(KindRow, Training):
         return self.pick("kind", "steps", "draws", *_OWN_KEYS[self.kind]) | revision
 
 
-class DrawnCurves(Training):
-    widths: tuple[Count, ...] = ()
-    steps: Count = 1000
-
-
 class DrawnConfig(Section):
     enabled: bool = True
     pretrained: bool = False
     rows: Annotated[tuple[DrawnRow, ...], AfterValidator(names_differ)] = ()
-    curves: DrawnCurves = DrawnCurves()
 
 
 class WithDrawn(WithBounds):
@@ -93,14 +83,8 @@ class WithDrawn(WithBounds):
         rows = tuple(row for row in rows if drawn.pretrained or row.kind != "backbone")
         return [row for row in rows if row.task in self.enabled_tasks]
 
-    @property
-    def drawn_widths(self) -> list[int]:
-        is_on = self.drawn.enabled and self.runs(self.bounds)
-        return sorted(set(self.drawn.curves.widths)) if is_on else []
-
     def claims(self) -> int:
-        on_curves = 2 * len(self.drawn_widths) * len(self.bounds.sizes)
-        return super().claims() + len(self.drawn_rows) + on_curves
+        return super().claims() + len(self.drawn_rows)
 
     @model_validator(mode="after")
     def _drawn_bounds_can_hold(self) -> Self:
@@ -124,14 +108,4 @@ def drawn_model_cost(config: WithDrawn, row: DrawnRow) -> Cost:
     minutes = core_minutes_of(work) + row.steps * _DRAWN_MINUTES_A_STEP[row.kind]
     return Cost(
         8 if is_backbone else 1, training_memory(size) + 2 * megabytes_of(size), True, minutes
-    )
-
-
-def drawn_curves_cost(config: WithDrawn, width: int) -> Cost:
-    steps = 2 * config.drawn.curves.steps
-    work = steps * _DRAWN_OPERATIONS_A_WEIGHT * width * (BOUND_INPUTS + 2 * width)
-    size = expected_size(config, config.bounds.task)
-    minutes = core_minutes_of(work)
-    return Cost(
-        4 if minutes > 2 else 1, training_memory(size) + 4 * megabytes_of(size), True, minutes
     )

@@ -1,4 +1,4 @@
-"""Train models with `train_certified`: a row of its table, or a point of each bound curve."""
+"""Train a model with `train_certified`, for a row of its table."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -17,7 +17,7 @@ from biasbound.certificates.inequality import binomial_bound
 from biasbound.certificates.saved import save_certified
 from biasbound.pipeline.context import JobContext
 from biasbound.pipeline.stages.task_file import input_task
-from biasbound.studies.bounds.splits import Examples, Splits
+from biasbound.studies.bounds.splits import Examples
 from biasbound.studies.drawn import priors
 from biasbound.studies.drawn.records import DrawnModel, DrawnModels, HeldOut
 from biasbound.support.advice import as_key_of, options_spelled
@@ -61,26 +61,6 @@ def row(job: JobContext) -> None:
     held_out = _held_out(ordinary, held, test, certificate.delta)
     record = replace(_record(model, certificate, test), held_out=held_out)
     job.write(DrawnModels(spec["kind"], [record], list(task.notes)))
-
-
-def curves(job: JobContext) -> None:
-    """On one sample of the oracles' curves, from a random and from a pretrained start."""
-    task, settings, seed = input_task(job), job.settings, job.settings["seed"]
-    splits = Splits(task, count := settings["prior_points"], seed, _CPU)
-    sample, test, (x, y) = (
-        splits.sample(settings["size"]),
-        splits.test(),
-        splits.prior_points(count),
-    )
-    with seeded_globally(seed, _CPU):
-        random = priors.mlp([splits.features, *settings["hidden"], splits.classes])
-    rate, device = _ORDINARY_RATES["mlp"], resolve_device(job.device)
-    rate *= (100 / max(100, *settings["hidden"])) ** 0.5  # wider layers need smaller steps
-    pretrained = train_ordinarily(random, x, y, settings["steps"], rate, seed, device)
-    first, second = (_record(*_train(job, p, sample, settings), test) for p in (random, pretrained))
-    held_out = _held_out(pretrained, sample, test, second.delta)
-    models = [first, replace(second, prior_points=count, held_out=held_out)]
-    job.write(DrawnModels("-".join(map(str, settings["hidden"])), models, list(task.notes)))
 
 
 def _prior_and_inputs(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from biasbound.certificates.inequality import compression_bound
 from biasbound.report.sheet import Sheet
 from biasbound.report.table import Row, Table, exactly, rounded_up, whole
-from biasbound.studies.bounds.tables import VACUOUS, error_cell
+from biasbound.studies.bounds.marks import VACUOUS, error_cell
 from biasbound.studies.picked.records import PickedModel
 
 _LEARNERS = {"cnn": "CNN from a random start", "kernel": "fixed filters, kernel ridge regression"}

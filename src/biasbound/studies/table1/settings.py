@@ -69,7 +69,7 @@ class DescentConfig(Section):
     enabled: bool = True
     optimizer: Literal["adam", "sgd"] = "adam"
     hypotheses: SampleSize = 100_000
-    test_points: Count | None = None
+    test_points: Count | None = 300
 
 
 class NetworkConfig(Section):

@@ -1,8 +1,40 @@
-"""Theorem 13 on the published recipe's networks, and the points of the sparse-bound curves."""
+"""The published recipe's networks, whose weights lie beside their record, and their Theorem 13."""
 
 from dataclasses import dataclass, field
 
-from biasbound.studies.bounds.records import CertificateRecord, Theorem13Bound
+
+@dataclass(frozen=True)
+class Split:
+    reserved: int  # training points that only priors see
+    seed: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlannedNetwork:
+    recipe: str | None = None
+    prior: str
+    prior_points: int
+    size: int  # of the sample
+    reach: list[float] | None = None
+
+
+@dataclass(frozen=True)
+class TrainedNetworks:
+    split: Split
+    networks: dict[str, PlannedNetwork]
+
+
+@dataclass(frozen=True)
+class Theorem13Bound:
+    """The sum of the four terms, which is vacuous from 1 on, and the setting that gave them."""
+
+    value: float
+    margin_error: float
+    instability: float  # the shares of points whose sparsity is not stable
+    complexity: float  # sum_k G_k
+    remainder: float  # 4 (K + 1) / (sqrt(m) - 1)
+    sparsity: list[int]
+    epsilons: list[float]
 
 
 @dataclass(frozen=True)
@@ -42,22 +74,4 @@ class PenalisedNetworks:
     prior_test_error: float | None = None
     prior_slopes: list[float] | None = None  # each layer's gradient on the largest sample
     networks: list[PenalisedNetwork]
-    notes: list[str]
-
-
-@dataclass(frozen=True, kw_only=True)
-class CurvePoint:
-    """A network whose first layer left the prior, which is the random start if it has no points."""
-
-    width: int  # of both hidden layers, before dead units are deleted
-    prior_points: int
-    size: int
-    distance: float
-    test_error: float
-    prior_test_error: float
-    prior_sample_error: float
-    prior_holdout: float
-    mended: int  # test points on which only the prior errs
-    broken: int  # and on which only the network does
-    certificates: dict[str, CertificateRecord]  # by oracle
     notes: list[str]

@@ -17,9 +17,22 @@ from biasbound.report.table import (
     rounded_up,
     whole,
 )
-from biasbound.studies.bounds.figures import LEVEL, key, look, plain_log_ticks, size_panels
-from biasbound.studies.bounds.tables import VACUOUS, error_cell, theorem13_cell, vacuous_mark
-from biasbound.studies.sparsity.records import PenalisedNetwork, PenalisedNetworks, Ratios
+from biasbound.studies.bounds.marks import (
+    LEVEL,
+    VACUOUS,
+    error_cell,
+    key,
+    look,
+    plain_log_ticks,
+    size_panels,
+    vacuous_mark,
+)
+from biasbound.studies.bounds.published_records import (
+    PenalisedNetwork,
+    PenalisedNetworks,
+    Ratios,
+    Theorem13Bound,
+)
 
 _KEYS = ("Hidden widths", "Prior's points")
 _PENALTIES = ("squared", "unsquared", "proximal")
@@ -27,6 +40,7 @@ _RECIPE = (
     "Each network is one run of SGD, on inputs that are standardised one by one. A prior with no "
     "points is zero."
 )
+THEOREM13_TERMS = ("margin_error", "instability", "complexity", "remainder")
 _QUOTED = {"ls": "--", "mfc": "white", "linewidth": 0.8}
 
 
@@ -145,7 +159,7 @@ def _penalties(study: Study) -> Table:
                     *(error_cell(network.test_error) for network in networks),
                     exactly(study.published_error(family)),
                     *(number(math.hypot(*network.distances)) for network in networks),
-                    *(theorem13_cell(network.greedy) for network in networks),
+                    *(_theorem13_cell(network.greedy) for network in networks),
                     _quoted(study, family, family.largest),
                 ]
             )
@@ -173,8 +187,8 @@ def _curves(study: Study) -> Table:
             number(bound.epsilons[-1]),
             "-".join(map(str, bound.sparsity)),
             error_cell(bound.margin_error),
-            theorem13_cell(bound),
-            theorem13_cell(network.without_sparsity),
+            _theorem13_cell(bound),
+            _theorem13_cell(network.without_sparsity),
             _quoted(study, family, network.size),
         ]
         for prior_points in study.priors
@@ -207,7 +221,7 @@ def _distances(study: Study) -> Table:
                     *_named(family),
                     number(max(family.prior_slopes) * len(family.prior_slopes), 2),
                     number(math.hypot(*network.distances)),
-                    theorem13_cell(network.greedy),
+                    _theorem13_cell(network.greedy),
                     *(rounded_up(p.value, mark=vacuous_mark(p.value)) for p in network.shrunk),
                     _quoted(study, family, network.size),
                 ]
@@ -253,6 +267,12 @@ def _ratios(study: Study) -> Table:
 
 def _named(family: Family) -> Row:
     return [family.architecture, whole(family.prior_points)]
+
+
+def _theorem13_cell(bound: Theorem13Bound | None) -> Cell | None:
+    if bound is None or not (cell := rounded_up(bound.value, mark=vacuous_mark(bound.value))):
+        return None
+    return Cell(cell.text, cell.value, {term: getattr(bound, term) for term in THEOREM13_TERMS})
 
 
 def _share(value: float) -> Cell:

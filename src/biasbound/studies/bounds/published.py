@@ -19,9 +19,9 @@ from torch.nn.functional import normalize, one_hot
 from biasbound.certificates.study.outputs import pre_activations
 from biasbound.pipeline.context import JobContext
 from biasbound.pipeline.stages.task_file import input_task
+from biasbound.studies.bounds.published_records import TrainedNetworks
 from biasbound.studies.bounds.splits import Examples, Splits
 from biasbound.studies.bounds.training import Schedule, Weights, finished
-from biasbound.studies.bounds.training_records import TrainedNetworks
 from biasbound.studies.bounds.weights_file import weights_path, write_weights
 from biasbound.support.devices import resolve_device
 from biasbound.support.errors import SettingError

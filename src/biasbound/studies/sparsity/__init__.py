@@ -1,1 +1,0 @@
-"""What sparsity does for a bound: Muthukumar and Sulam's experiments, and the sparse curves."""
