@@ -7,7 +7,7 @@ label: "" # printed on every table and figure; say here that a run is reduced
 private: false # true keeps this run's artifacts out of DVC snapshots
 seed: 0 # of every hypothesis, model and draw; a task's own seed is among its options
 mirror: null # a folder or URL that replaces the datasets' hosts; default: $BIASBOUND_MIRROR
-from_reference: false # true: the records in results/reference/ stand in for the jobs that made them
+from_reference: false # true: the reference's records stand in for the jobs that made them; beyond: only for our own studies'
 
 # How work is spread over the hardware. Changing these reruns nothing.
 execution:
@@ -32,7 +32,7 @@ execution:
 #   note       a sentence for the tables' notes
 #   target     the test MSE that counts as generalizing
 #   loader     a built-in task, with `options` (docs/datasets.md)
-#   files      or your own data (docs/configuration.md)
+#   files      or your own data (docs/workflow.md)
 #   bandwidth  in place of kernel.bandwidth
 #   descent    the schedule of Algorithm 1; `snapshots` are the epochs of Figure 4
 #   models     those of zoo.models to train and measure (beyond)
@@ -84,7 +84,7 @@ tasks:
     target: 0.01
     loader: fashion-mnist
 
-# The kernel space, solved exactly. See docs/kernel-space.md.
+# The kernel space, solved exactly. See docs/bits.md.
 kernel:
   kernel: gaussian # or laplace, matern32, matern52
   bandwidth: 1.0 # or median: the median distance between training points
@@ -101,9 +101,9 @@ descent:
   enabled: true
   optimizer: adam # as in the authors' code; or sgd, as in their text
   hypotheses: 100000
-  test_points: 300 # a cap, or null. The authors' code cannot have held 10,000: docs/hardware.md
+  test_points: 300 # a cap, or null. The authors' code cannot have held 10,000: docs/reproduction.md
 
-# The network space. See docs/network-space.md.
+# The network space. See docs/bits.md.
 network:
   count: 100 # raising it trains only the new networks
   width: 512
@@ -127,7 +127,7 @@ dropout:
   rate: 0.1
   masks: 100
 
-# Further spaces, each a column of Table 1. See docs/configuration.md. For example:
+# Further spaces, each a column of Table 1. See docs/workflow.md. For example:
 #   - {name: rbf, space: "biasbound:KernelSpace", sweep: {bandwidth: [2, 5]}, tasks: [mnist]}
 spaces: []
 
@@ -143,7 +143,7 @@ zoo:
     cnn: {title: Small CNN, factory: "biasbound.spaces.zoo.cnn:build"}
     prototypical: {title: Prototypical, factory: "biasbound.spaces.zoo.prototypical:build"}
 
-# Architectures, compared by their bits for an accuracy (beyond). See docs/comparing-spaces.md.
+# Architectures, compared by their bits for an accuracy (beyond). See docs/bits.md.
 architectures:
   enabled: true
   accuracy: {mnist: 0.99, fashion-mnist: 0.92, cifar10: 0.9} # the target on each task; null for none
@@ -183,7 +183,7 @@ estimator_error:
   trials: 100 # samples of each size
 
 # How far does a chi-squared fit to 100 losses hold (beyond)? Tested on a network small enough to
-# train very many times, against brute force and a rare-event estimator. See docs/rare-events.md.
+# train very many times, against brute force and a rare-event estimator. See docs/bits.md.
 rare:
   enabled: true
   task: mnist # a row of `tasks`
@@ -257,7 +257,7 @@ sparsity:
 custom: {}
 
 # Models that are trained against their certificate, and then drawn once (beyond). See
-# docs/any-model.md. They take `delta`, `choices_exponent` and `discrete` from `bounds`, and need it on.
+# docs/certificates.md. They take `delta`, `choices_exponent` and `discrete` from `bounds`, and need it on.
 drawn:
   enabled: true
   pretrained: false # true adds the rows of kind backbone, which need biasbound[timm] and a download
@@ -292,7 +292,7 @@ drawn:
         - [403, 472, 484, 510, 554, 625, 628, 724, 780, 814, 833, 871, 914] # ship
         - [555, 569, 675, 717, 864, 867] # truck
 
-# Learners that Pick-to-Learn certifies (beyond). See docs/which-certificate.md.
+# Learners that Pick-to-Learn certifies (beyond). See docs/certificates.md.
 picked:
   enabled: true
   delta: 0.05 # the chance that a row's bound fails

@@ -7,6 +7,7 @@ python benchmarks/kernel.py float32    # float32 against float64, on 15,000 and 
 python benchmarks/kernel.py screening  # screened against dense, on the same points
 python benchmarks/kernel.py rivals     # scikit-learn and GPyTorch, on 6,000 and 1,000 points
 python benchmarks/kernel.py descent    # Algorithm 1 at the paper's settings for --task
+python benchmarks/kernel.py sparse     # the same, with dense and with sparse products
 """
 
 import argparse
@@ -111,10 +112,26 @@ def subsets(bench: Bench) -> None:
 
 
 def descent(bench: Bench) -> None:
+    bench.solve(descent_solver(bench), bench.task(test=1000))
+
+
+def sparse(bench: Bench) -> None:
+    """On the workflow's 300 test points. `--gigabytes 13` keeps the dense kernel out of a cache."""
+    (law, seconds), (dense_law, dense_seconds) = (
+        bench.solve(descent_solver(bench, sparse=each), bench.task(test=300))
+        for each in (True, False)
+    )
+    change = law.bits(bench.options.target) / dense_law.bits(bench.options.target) - 1
+    print(
+        f"{(dense_seconds / seconds)[1]:.1f} times faster by CPU time; bits differ by {change:.1e}"
+    )
+
+
+def descent_solver(bench: Bench, **more: Any) -> DescentSolver:
     settings: dict[str, Any] = dict(zip(DESCENT_KEYS, DESCENT[bench.options.task], strict=True))
     settings["epochs"] = bench.options.epochs or settings["epochs"]
     settings["memory"] = bench.options.gigabytes and 1e9 * bench.options.gigabytes
-    bench.solve(DescentSolver(**settings, device=bench.device), bench.task(test=1000))
+    return DescentSolver(**settings, **more, device=bench.device)
 
 
 def rivals(bench: Bench) -> None:
@@ -198,6 +215,7 @@ CASES: dict[str, Callable[[Bench], Any]] = {
     "screening": lambda bench: bench.against_float64(1.0, solver="screened"),
     "rivals": rivals,
     "descent": descent,
+    "sparse": sparse,
 }
 
 if __name__ == "__main__":

@@ -349,7 +349,7 @@ def main(words: Sequence[str] | None = None) -> None:
         write_record(folder / "task" / RECORD, "task", {"notes": task.notes})
         inputs |= {f"usefulness/{name}": folder, f"task/{name}": folder / "task"}
     departures = [
-        f"{key} = {value} (full run: {parser.get_default(key)})"
+        f"{key} = {value} (default: {parser.get_default(key)})"
         for key, value in sizes.items()
         if value != parser.get_default(key)
     ]

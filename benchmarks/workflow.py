@@ -28,7 +28,7 @@ from biasbound.support.records import RECORD, write_record
 REPOSITORY = Path(__file__).resolve().parents[1]
 SNAKEMAKE = (sys.executable, "-m", "snakemake")
 OURS = ("--snakefile", str(REPOSITORY / "Snakefile"))
-PLACEHOLDER = TableItem(name="", caption="", columns=[], notes=[], rows=[], numeric=[], compared=[])
+PLACEHOLDER = TableItem(name="", caption="", columns=[], notes=[], rows=[], numeric=[])
 
 
 def forge(plan: Plan, with_data: bool) -> None:
@@ -73,7 +73,7 @@ def timed(folder: Path, *arguments: str, expected: str) -> tuple[float, float]:
 
 def new_target(folder: Path) -> tuple[float, float]:
     folder.mkdir()
-    preset = str(REPOSITORY / "workflow/presets/reference.yaml")
+    preset = str(REPOSITORY / "workflow/presets/svhn-sample.yaml")
     changes = ("from_reference=true", "tasks={mnist: {target: 0.002}}")
     options = ("table1", *OURS, "--configfile", preset, "--config", *changes)
     return timed(folder, *options, expected="draw_table1")

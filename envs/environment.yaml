@@ -13,6 +13,7 @@ dependencies:
       - filelock==4.7.0
       - Jinja2==3.1.6
       - liac-arff==2.5.0
+      - markdown-it-py==4.4.0
       - matplotlib==3.11.2
       - mlxtend==0.25.0
       - numpy==2.4.6

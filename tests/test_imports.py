@@ -23,7 +23,6 @@ LEVELS = {
 BUILDS_ON = {
     "table2": {"table1"},
     "estimator_error": {"table1"},
-    "sparsity": {"bounds"},
     "zoo": {"table1", "table2"},
     "architectures": {"table2"},
     "drawn": {"bounds"},

@@ -3,11 +3,12 @@
 
 # Boopathy, Yue, Hwang, Iyer and Fiete, "Towards Exact Computation of Inductive Bias", IJCAI 2024,
 # Table 1. Printed as bits. `upper_bound` is quoted there from Boopathy et al., ICML 2023.
+# The paper gives no number of test points for MNIST and CIFAR-10.
 table1:
-  pendulum: {target: 0.001, upper_bound: 4.41e+9, kernel: 29, network: 1.0}
+  pendulum: {target: 0.001, test_points: 100, upper_bound: 4.41e+9, kernel: 29, network: 1.0}
   mnist: {target: 0.001, upper_bound: 1.48e+16, kernel: 2568, network: 37.6}
   cifar10: {target: 0.01, upper_bound: 3.43e+32, kernel: 2670, network: 327.3}
-  omniglot: {target: 0.01, upper_bound: 1.79e+145, kernel: 2857, network: 1925.6}
+  omniglot: {target: 0.01, test_points: 100, upper_bound: 1.79e+145, kernel: 2857, network: 1925.6}
 
 # The constants behind that upper bound, from Boopathy et al., "Model-agnostic measure of
 # generalization difficulty", ICML 2023, with the formula in biasbound.laws.upper_bound that each

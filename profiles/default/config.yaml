@@ -1,4 +1,4 @@
-# Snakemake loads this by itself, also beside another profile. See docs/reruns-and-dvc.md.
+# Snakemake loads this by itself, also beside another profile. See docs/workflow.md.
 
 # Snakemake reads a --configfile before the Snakefile runs, and fails on one that is nested too deep.
 __use_yte__: true

@@ -60,7 +60,7 @@ def test_a_small_run_tests_on_other_points_and_resumes(tmp_path, monkeypatch, ca
     assert (record.n_scored, record.n_other, mlp.learning_rate) == (10, 30, 0.02)
     assert min(mlp.trained_accuracies) > max(row.trained_accuracies)
     assert {round(30 * each, 6) % 1 for each in mlp.trained_accuracies} == {0}  # of the other 30
-    assert "runs = 2 (full run: 3)" in capsys.readouterr().out
+    assert "runs = 2 (default: 3)" in capsys.readouterr().out
 
     whole = (tmp_path / "usefulness_scores.csv").read_bytes()
     next(tmp_path.glob("records/digits/mlp-1-*")).unlink()

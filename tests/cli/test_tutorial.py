@@ -52,9 +52,7 @@ def test_the_tutorial(command, capsys):
 
 
 def test_the_reference_lists_every_option():
-    page = "".join(
-        (DOCS / name).read_text("utf-8") for name in ("command-line.md", "data-files.md")
-    )
+    page = (DOCS / "your-own-data.md").read_text("utf-8")
     commands = typer.main.get_command(app).commands.values()
     options = {name for c in commands for p in c.params for name in [*p.opts, *p.secondary_opts]}
     listed = set(re.findall(r"--[a-z][a-z-]+", page)) - {"--help", "--version"}

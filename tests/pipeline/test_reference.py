@@ -54,7 +54,7 @@ def test_no_page_has_drifted_from_it(page):
     assert refreshed(text, REFERENCE) == text, "run python -m scripts.refresh_docs"
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/reproduction.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/sparse-bound.md"])
 def test_an_edited_figure_is_noticed(page):
     text = (ROOT / page).read_text(encoding="utf-8")
     edited = EXCERPT.sub(lambda excerpt: excerpt[0].replace("<!---->", "1<!---->"), text, count=1)

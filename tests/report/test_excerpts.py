@@ -1,11 +1,9 @@
 import pytest
 
-from biasbound.report.comparison import draw as draw_comparison
 from biasbound.report.excerpts import refreshed
 from biasbound.report.sheet import draw_report
 from biasbound.report.table import Table, number
 from biasbound.support.errors import ArtifactError
-from biasbound.support.records import RECORD, read_record
 
 
 def draw_bits(folder, mnist):
@@ -36,12 +34,3 @@ def test_an_address_must_name_one_cell(tmp_path, address):
     draw_bits(tmp_path, 1)
     with pytest.raises(ArtifactError):
         refreshed(f"<!--cell {address}--><!---->", tmp_path)
-
-
-def test_a_run_is_compared_with_the_reference_where_both_have_a_number(tmp_path):
-    theirs, ours = draw_bits(tmp_path / "reference", 200), draw_bits(tmp_path / "run", 50)
-    (item,) = read_record(theirs / RECORD)["items"]
-    settings = {"reference": {"bits": item["compared"]}}
-    draw_report(draw_comparison, tmp_path / "out", settings, {"report/ours": ours})
-    lines = (tmp_path / "out/comparison.csv").read_text().splitlines()
-    assert lines[1:] == ['bits,MNIST,"Bits, exact",50,200,0.25']

@@ -10,7 +10,6 @@ from tests.workflow.commands import ROOT
 from tests.workflow.project import merged
 
 DEFAULTS = yaml.safe_load((ROOT / "config.yaml").read_text("utf-8"))
-REFERENCE_PRESET = yaml.safe_load((ROOT / "workflow/presets/reference.yaml").read_text("utf-8"))
 
 
 def checked(changes):
@@ -24,8 +23,8 @@ def refusal(changes):
 
 
 def assert_full_in_the_reference(*sections):
-    """The tables call a section's defaults the full run, and the reference is that run."""
-    config = checked(REFERENCE_PRESET)
+    """The tables call a section's defaults the reference run's, which config.yaml made."""
+    config = checked({})
     for name in sections:
         section = getattr(config, name)
         assert section == type(section)(), name

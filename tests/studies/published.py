@@ -67,20 +67,6 @@ def assert_histogram(panel, histogram, curves):
         assert_line(labelled(panel, label), histogram["grid"], histogram["densities"][key])
 
 
-def assert_bounds(lines, x, bounds):
-    """The next two lines: all finite bounds with hollow markers, and filled ones under 1."""
-    bounds, hollow, filled = np.array(bounds), next(lines), next(lines)
-    assert_line(hollow, x, np.where(np.isfinite(bounds), bounds, np.nan))
-    assert_line(filled, x, np.where(bounds < 1, bounds, np.nan))
-    assert hollow.get_markerfacecolor() == "white" != filled.get_markerfacecolor()
-    return hollow
-
-
-def legend_of(panel):
-    (legend,) = panel.figure.legends
-    return {key.get_label(): key for key in legend.legend_handles}
-
-
 def tidy_frame(report, folder, inputs):
     file = f"{report.__name__}.csv"
     draw_report(report, folder, {"seed": 7, "task": "mnist", "label": "Cut"}, inputs, [file])
@@ -99,7 +85,7 @@ def published_table(table):
 
 def assert_columns_are_documented(report, folder):
     """A file without rows has the columns that the manual lists."""
-    frame, manual = tidy_frame(report, folder, {}), (ROOT / "docs/results.md").read_text()
+    frame, manual = tidy_frame(report, folder, {}), (ROOT / "docs/workflow.md").read_text()
     listed = manual.split(f"### {report.__name__}.csv")[1].split("###")[0]
     assert len(frame) == 0 < len(frame.columns)
     assert frame.columns[-1] == "label"

@@ -3,8 +3,16 @@
 import subprocess
 import sys
 
+import pytest
+import yaml
+
 from biasbound.pipeline import briefing
 from biasbound.pipeline.orders import Hardware, Orders
+from tests.pipeline.stages.in_process import planned
+from tests.studies.configs import DEFAULTS
+from tests.studies.published import published_table
+from tests.workflow.commands import ROOT
+from tests.workflow.project import merged
 
 OURS = {"zoo", "architectures", "rare", "drawn", "picked"}
 
@@ -33,7 +41,8 @@ def test_each_target_is_compared_with_the_reference(default_plan):
     for target, rule in (("all", "draw_comparison"), ("beyond", "draw_comparison_beyond")):
         reports = [job for job in default_plan.reports if job.target == target]
         comparison = next(job for job in reports if job.rule == rule)
-        others = {job for job in reports if job.rule.startswith("draw_")} - {comparison}
+        drawn = {job for job in reports if job.rule.startswith("draw_")}
+        others = {job for job in drawn if job.rule != "draw_summary"} - {comparison}
         assert set(default_plan.inputs(comparison).values()) == others
 
 
@@ -64,3 +73,12 @@ assert "torch" not in sys.modules
 """
     stages = [job.stage for job in default_plan.reports]
     subprocess.run([sys.executable, "-c", script, *stages], check=True)
+
+
+def test_the_estimates_agree_with_the_reference_run(tmp_path, default_plan):
+    sample = yaml.safe_load((ROOT / "workflow/presets/svhn-sample.yaml").read_text())
+    jobs = behind(planned(tmp_path, merged(DEFAULTS, sample)), "all")
+    estimated = sum(job.cost.core_minutes for job in jobs if job.kind != "report")
+    measured = published_table("provenance/provenance").set_index("Rule")["CPU minutes"]
+    assert estimated == pytest.approx(measured["The default target"], rel=0.3)
+    assert sum(job.cost.core_minutes for job in behind(default_plan, "all")) < 7 * 60

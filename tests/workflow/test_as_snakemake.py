@@ -50,15 +50,13 @@ rule mine:
 def test_own_rules_are_made_by_path_from_nothing_with_no_more_than_they_need(finished):
     ran = set(re.findall(r"^\[\d+/\d+\] (\w+)", finished.outputs[0], re.MULTILINE))
     assert {"task", "networks", "tidy_losses", "draw_table1", "joined", "bits_by_count"} <= ran
-    assert not {"certify", "draw_table2"} & ran
+    assert not {"candidates", "draw_table2"} & ran
     assert "MNIST sample" in (finished / JOINED).read_text()
 
 
 def test_the_worked_example_ends_at_the_bits_of_table_1(finished):
     table = pd.read_csv(finished / "results/tiny/mine/bits_by_count.csv")
-    (fitted,) = pd.read_csv(finished / TABLE1).dropna(subset="Test points")[
-        "Network, fitted (step 4)"
-    ]
+    (fitted,) = pd.read_csv(finished / TABLE1).dropna(subset="Test points")["Network, extrapolated"]
     assert list(table["count"]) == [6, 7, 8]
     assert table.bits.iloc[-1] == pytest.approx(float(fitted), rel=1e-4)
     assert (finished / OWN_FILES[1]).read_bytes().startswith(b"\x89PNG")

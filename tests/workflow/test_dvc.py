@@ -53,7 +53,7 @@ def put(path):
 
 def follow_the_docs(project, remote):
     """Their commands as they stand, with this run's config and remote."""
-    page = (ROOT / "docs/reruns-and-dvc.md").read_text()
+    page = (ROOT / "docs/workflow.md").read_text()
     recipe = re.search(r"^    dvc remote add.*?\n\n", page, re.MULTILINE | re.DOTALL)[0]
     config = shlex.join(project.command()[5:])
     recipe = recipe.replace("/path/to/a/folder", shlex.quote(str(remote)))

@@ -140,7 +140,7 @@ def test_a_failed_download_withholds_no_other_tasks_tables(project):
     assert "biasbound: results/tiny/table1/ is drawn without cifar10." in output
     assert "biasbound: data/datasets/cifar10 failed" in output
     rows = rows_by_task(project / TABLE1)
-    for column in ("Kernel, exact (step 6)", "Network, fitted (step 4)"):
+    for column in ("Kernel, exact", "Network, extrapolated"):
         assert rows["MNIST sample"][column] == complete[column]
         assert rows["CIFAR-10"][column] == "download failed"
         assert rows["Omniglot"][column] == "not run"

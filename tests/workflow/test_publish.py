@@ -1,5 +1,6 @@
 """Publishing a run as the reference, redrawing it, and working from its records."""
 
+import re
 import shutil
 
 import pandas as pd
@@ -21,8 +22,7 @@ ONLY_BITS = {
     },
     "tasks": {"mnist": {"models": [], "dropout": False}},
 }
-REFERENCE = ("-s", ROOT / "Snakefile", "--configfile", ROOT / "workflow/presets/reference.yaml")
-SVHN_SAMPLE = ROOT / "workflow/presets/svhn-sample.yaml"
+REFERENCE = ("-s", ROOT / "Snakefile", "--configfile", ROOT / "workflow/presets/svhn-sample.yaml")
 
 
 def receipts(project, rule):
@@ -46,10 +46,13 @@ def test_a_published_run_is_compared_with_redrawn_and_corrected_without_its_data
     assert (project / "results/reference/table1/table1.csv").read_bytes() == table1
     _, *rows = (project / "results/tiny/comparison/comparison.csv").read_text().splitlines()
     assert rows == []
-    project.snakemake()
-    _, *rows = (project / "results/tiny/comparison/comparison.csv").read_text().splitlines()
-    assert len(rows) >= 3
-    assert all(",1.0," in row for row in rows if row.startswith("table1"))
+    assert project.snakemake().count("Verdict: pass.") == 1
+    assert set(pd.read_csv(project / "results/tiny/comparison/comparison.csv").Result) >= {"pass"}
+    assert "Verdict: pass." in (project / "results/tiny/summary/index.html").read_text()
+    assert "Table 1." in (project / "results/reference/summary/README.md").read_text()
+    project.settings["kernel"] = {"bandwidth": 5}
+    assert "FAIL: table1: mnist, exact kernel bits" in project.snakemake(TABLE1)
+    del project.settings["kernel"]
 
     shutil.rmtree(project / "data")
     (project / "results/reference/table2/table2.md").write_text("edited by hand")
@@ -74,7 +77,7 @@ def test_a_published_run_is_compared_with_redrawn_and_corrected_without_its_data
     del project.settings["network"]
     project.snakemake("publish")
     assert "The code behind networks has changed since" in (project / TABLE1).read_text()
-    corrected = pd.read_csv(project / "results/reference/table1/table1.csv")
+    corrected = pd.read_csv(project / "results/reference/table1/table1_details.csv")
     assert corrected["Upper bound, computed"].isna().all()
     assert receipts(project, "upper_bounds") != old.pop("upper_bounds")
     assert {rule: receipts(project, rule) for rule in old} == old
@@ -83,7 +86,7 @@ def test_a_published_run_is_compared_with_redrawn_and_corrected_without_its_data
 
 def test_table_1_at_another_target_comes_from_the_committed_records(tmp_path):
     others = ", ".join(
-        f"{task}: {{enabled: false}}" for task in ("pendulum", "cifar10", "omniglot")
+        f"{task}: {{enabled: false}}" for task in ("pendulum", "cifar10", "omniglot", "svhn")
     )
     changes = (f"tasks={{mnist: {{target: 0.003}}, {others}}}", "descent={enabled: false}")
     request = ("results/paper/table1/table1.csv", "--cores", "1", *REFERENCE, "--config", *changes)
@@ -91,7 +94,7 @@ def test_table_1_at_another_target_comes_from_the_committed_records(tmp_path):
     row = pd.read_csv(tmp_path / request[0]).set_index("Task").loc["MNIST"]
     laws = map(read_record, ROOT.glob("results/reference/records/kernel_law/mnist-*/record.json"))
     law = max(map(KernelLaw.from_record, laws), key=lambda law: law.n_test)
-    assert float(row["Kernel, exact (step 6)"]) == pytest.approx(law.bits(0.003), rel=1e-9)
+    assert float(row["Kernel, exact"]) == pytest.approx(law.bits(0.003), rel=1e-9)
     assert row["Run"].startswith("Made from the records of the reference run.")
     assert not (tmp_path / "data/datasets").exists()
 
@@ -101,10 +104,17 @@ def test_table_1_at_another_target_comes_from_the_committed_records(tmp_path):
 
 
 def test_the_whole_reference_needs_no_costly_job(tmp_path):
-    request = ("all", "beyond", "-n", *REFERENCE, SVHN_SAMPLE, "--config", "from_reference=true")
+    request = ("all", "beyond", "-n", *REFERENCE, "--config", "from_reference=true")
     output = commands.snakemake(tmp_path, *request)
     assert "rule draw_bounds:" in output
     assert "rule networks:" not in output
     assert "rule fetch:" not in output
     forced = ("-n", "--forcerun", "networks", *REFERENCE, "--config", "from_reference=true")
     assert "cannot be forced" in commands.snakemake(tmp_path, *forced, succeeds=False)
+
+
+def test_the_records_can_stand_in_for_our_own_studies_alone(tmp_path):
+    request = ("all", "beyond", "-n", *REFERENCE, "--config", "from_reference=beyond")
+    planned = set(re.findall(r"^rule (\w+):", commands.snakemake(tmp_path, *request), re.MULTILINE))
+    assert {"networks", "kernel_law", "candidates", "model_bits"} <= planned
+    assert not {"zoo", "picked_model", "rare_brute_force", "architecture_bits"} & planned

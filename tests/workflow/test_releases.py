@@ -49,9 +49,14 @@ def test_the_last_releases_artifacts_give_its_tables(stored, project):
         if file.suffix == ".csv" and file.parts[2] in redrawn
     ]
     old = {file.name: file for file in release.glob("results/tiny/*/*.csv")}
-    raw = {"losses.csv", "bits.csv", "certificates.csv", "comparison.csv"}
-    compared = [file for file in names if file.name in old.keys() - raw]
-    assert {"table1.csv", "table2.csv", "bound_curves.csv"} <= {file.name for file in compared}
+    # The changelog tells of these: two tables have a new name, and those of bounds/ are new.
+    old = {
+        name.replace("table1.", "table1_details.").replace("table2.", "table2_details."): file
+        for name, file in old.items()
+    }
+    other = {"losses.csv", "bits.csv", "certificates.csv", "comparison.csv", "bound_curves.csv"}
+    compared = [file for file in names if file.name in old.keys() - other]
+    assert {"table1_details.csv", "table2_details.csv"} <= {file.name for file in compared}
     for file in compared:
         theirs = pd.read_csv(old[file.name])
         if file.name == "architectures.csv":  # which left out the random filters' error

@@ -104,7 +104,7 @@ def test_how_work_is_spread_reruns_nothing(project):
     ("module", "rules"),
     [
         ("studies/table1/networks.py", NETWORKS),
-        ("certificates/oracles/sparse.py", {"certify"}),
+        ("certificates/oracles/sparse.py", {"candidates", "bound_curves"}),
         ("laws/upper_bound.py", {"upper_bounds"}),
         ("report/style.py", set()),
     ],

@@ -43,4 +43,4 @@ def test_a_topic_that_was_switched_off_is_superseded_after_the_next_run(project)
     project.snakemake("superseded", *REMOVE)
     assert list(own.parent.iterdir()) == [own]
     removed = {folder.parts[2] for folder in before.keys() - project.receipts().keys()}
-    assert removed == {"bounds", "train_for_bounds", "certify"}
+    assert removed == {"bounds", "candidates", "bound_curves"}

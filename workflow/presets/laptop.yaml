@@ -1,5 +1,5 @@
 # Every table and figure, on the real datasets, for 2 cores and 8 GB. Models and samples are smaller
-# than the papers', and each table says how. See docs/hardware.md.
+# than the papers', and each table says how. See docs/cluster.md.
 run: laptop
 label: "Reduced run (laptop preset): not the papers' settings."
 

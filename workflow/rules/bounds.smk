@@ -201,6 +201,7 @@ if RUNS_SPARSITY:
                     *cfg.bounds.published.departures("bounds.published", *SGD),
                     *cfg.sparsity.departures("sparsity", "penalty", "sample_share"),
                 ],
+                "sizes": f"{cfg.bounds.published.steps:,} steps and the seed {cfg.seed}",
                 **cfg.sparsity.pick("penalty", "perturbation"),
                 **cfg.bounds.pick("delta"),
             },

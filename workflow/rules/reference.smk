@@ -20,3 +20,14 @@ rule replot:
         store.environment
     shell:
         store.script("replot.py")
+
+
+rule recheck:
+    """Check the reference's certificates again, from their terms and from the published weights."""
+    log:
+        "logs/recheck.log",
+    localrule: True
+    conda:
+        store.environment
+    shell:
+        store.script("recheck.py")

@@ -1,8 +1,16 @@
-from biasbound.pipeline.reference import compared_cells
+from dataclasses import asdict
+
+import yaml
+
+from biasbound.report.verdict import checks_in
+
+
+def reference_checks(job):
+    return {"reference": list(map(asdict, checks_in(store.find("results/reference"))))}
 
 
 rule draw_comparison:
-    """The main figures of the target `all` beside those of results/reference/."""
+    """The verdict on the target `all`, against results/reference/."""
     input:
         report=store.other_reports(),
     output:
@@ -15,7 +23,7 @@ rule draw_comparison:
         **store.resources,
     params:
         stage="biasbound.report.comparison:draw",
-        settings=per_job(lambda job: {"reference": compared_cells(store.find("results/reference"))}),
+        settings=per_job(reference_checks),
     shell:
         store.run_stage
 
@@ -35,7 +43,28 @@ rule draw_comparison_beyond:
     params:
         stage="biasbound.report.comparison:draw",
         target="beyond",
-        settings=per_job(lambda job: {"reference": compared_cells(store.find("results/reference"))}),
+        settings=per_job(reference_checks),
+    shell:
+        store.run_stage
+
+
+rule draw_summary:
+    """The findings, main tables and figures on one page."""
+    input:
+        report=store.other_reports(),
+        verdict=record_of("draw_comparison"),
+    output:
+        f"{store.results}/summary/README.md",
+        f"{store.results}/summary/index.html",
+    log:
+        f"logs/{store.results}/summary.log",
+    conda:
+        store.environment
+    resources:
+        **store.resources,
+    params:
+        stage="biasbound.report.summary:draw",
+        settings=yaml.safe_load(store.find("workflow/report/summary.yaml").read_bytes()),
     shell:
         store.run_stage
 

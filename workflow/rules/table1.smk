@@ -89,7 +89,7 @@ rule draw_table1:
         space=record_of("space_bits", each=on_each_task(listed_spaces)),
         upper_bounds=record_of("upper_bounds", each={"all": {"name": "all"}}),
     output:
-        tables("table1", "table1", "kernel_bridge", "network_bridge"),
+        tables("table1", "table1", "table1_details", "kernel_bridge", "network_bridge"),
         tables("table1", "kernel_details", "network_details"),
     log:
         f"logs/{store.results}/table1.log",
@@ -103,6 +103,9 @@ rule draw_table1:
             **row_settings(table1=True),
             "spaces": [[name, column.title] for name, column in cfg.space_columns.items()],
             "published": quoted("table1"),
+            "network_sizes": "{epochs} epochs at width {width} and depth {depth}".format(
+                **cfg.network.pick("epochs", "width", "depth")
+            ),
             "departures": departures(),
         },
     shell:

@@ -65,7 +65,7 @@ def row_settings(table1=False):
 
 
 def departures():
-    """The settings that differ from the full run's, for the tables' notes."""
+    """The settings that differ from the reference run's, for the tables' notes."""
     bandwidths = {task: cfg.tasks[task].bandwidth for task in TASKS}
     return {
         "kernel": [

@@ -30,7 +30,8 @@ rule draw_table2:
         standardised_fits=record_of("network_resamples", each=STANDARDISED),
         models=record_of("published_bits", each=[task for task in TASKS if task in ERROR_RATES]),
     output:
-        tables("table2", "table2"),
+        tables("table2", "table2", "table2_details"),
+        tables("table2", "table2_few_shot") if "omniglot" in quoted("table2") else [],
         figures("table2", "model_bits"),
     log:
         f"logs/{store.results}/table2.log",

@@ -1,4 +1,4 @@
-"""Certified test error of a deterministic ReLU network. docs/certificates.md has the proofs."""
+"""Certified test error of a deterministic ReLU network. docs/proofs.md has the proofs."""
 
 import math
 import warnings

@@ -77,7 +77,7 @@ def runs_law(scores: Any, labels: Any) -> "RunsLaw":
 
 
 class RunsLaw:
-    """What independent runs show of a learner. See docs/trained-architectures.md.
+    """What independent runs show of a learner. See docs/bits.md.
 
     Args:
         outputs: (runs, test points, outputs).

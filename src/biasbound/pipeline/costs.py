@@ -1,6 +1,6 @@
 """What the studies' estimates of time and memory share. No estimate enters a key.
 
-The constants are fitted to the measurements of benchmarks/estimates.py, in docs/hardware.md.
+The constants are fitted to the reference run's own times: see docs/cluster.md.
 """
 
 from biasbound.pipeline.config.run import Config

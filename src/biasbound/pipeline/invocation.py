@@ -11,6 +11,7 @@ from biasbound.pipeline import briefing, slurm, upstream_faults
 from biasbound.pipeline.config.run import Config, Requests
 from biasbound.pipeline.digests import save_remembered
 from biasbound.pipeline.freshness import fresh_receipts
+from biasbound.pipeline.layout import REFERENCE, find
 from biasbound.pipeline.locks import named_lock
 from biasbound.pipeline.orders import Hardware, Orders, write_orders
 from biasbound.pipeline.plan import Job
@@ -120,11 +121,12 @@ class Invocation:
         return briefing.outlook(self.orders, self.schedule.due, total)
 
     def _show_results(self, fresh: Collection[Job]) -> None:
-        reports = [job for job in self.orders.plan.reports if job.target in self._request.targets]
+        reports = [job for job in self.orders.plan.reports if job in self._request.wanted]
         if reports and all(job in fresh for job in reports):
             from biasbound.report.terminal import show
 
-            show({job.folder: job.outputs[0].parent for job in reports})
+            reference = find(REFERENCE, self.orders.plan.root)
+            show({job.folder: job.outputs[0].parent for job in reports}, reference)
 
 
 def _sole_run() -> object:

@@ -25,7 +25,7 @@ _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _HEADER = """\
 # `snakemake keep_keys` rewrites this file. A row says: while this code has this digest, keys hold
 # this token. So a changed row claims that the code's results have not changed, and a false claim
-# serves stale results. Delete the row of code whose results change. See docs/reruns-and-dvc.md.
+# serves stale results. Delete the row of code whose results change. See docs/workflow.md.
 """
 
 

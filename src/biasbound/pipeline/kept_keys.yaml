@@ -1,6 +1,6 @@
 # `snakemake keep_keys` rewrites this file. A row says: while this code has this digest, keys hold
 # this token. So a changed row claims that the code's results have not changed, and a false claim
-# serves stale results. Delete the row of code whose results change. See docs/reruns-and-dvc.md.
+# serves stale results. Delete the row of code whose results change. See docs/workflow.md.
 version: 2
 code:
   biasbound.certificates.oracles.global_norm:GlobalOracle: {digest: "6f4568834fa1b052", token: "a6bcbce9fe8aed2e291d8a7f0b711608c3d07e469c4e405ec367aaafbe656060"}

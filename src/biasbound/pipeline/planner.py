@@ -50,11 +50,16 @@ class _Planner:
 
     def jobs(self) -> tuple[list[Job], dict[str, str]]:
         """With the cause for each report that cannot be planned."""
-        resolve = self._with_stand_ins if self._stand_ins else self._computed
         reports, broken = [], {}
-        for rule in self._reports():
+        for rule in sorted(
+            self._reports(), key=lambda rule: rule.target == self._config.from_reference
+        ):
             try:
-                reports.append(resolve(rule, _REPORT))
+                if self._config.from_reference in (True, rule.target):
+                    reports.append(self._with_stand_ins(rule, _REPORT))
+                else:
+                    reports.append(self._computed(rule, _REPORT))
+                    self._borrowed |= self._own  # so that nothing stands in for these jobs
             except (SettingError, DataError) as error:
                 broken[rule.name] = str(error)
         if len({node.job.folder for node in reports}) < len(reports):
@@ -82,7 +87,8 @@ class _Planner:
         for name, entry in rule.inputs.items():
             if entry.rule == EVERY_REPORT:
                 for other in self._reports():
-                    is_beside = other is not rule and other.target == rule.target
+                    sums_up = any(each.rule == EVERY_REPORT for each in other.inputs.values())
+                    is_beside = other.target == rule.target and not sums_up
                     if is_beside and not other.folder({}).name.startswith("."):
                         wants[f"{name}/{other.folder({}).name}"] = other, _REPORT, False
                 continue
@@ -154,6 +160,7 @@ class _Planner:
         )
         if rule.kind == "report":
             settings["label"] = self._label(node)
+            settings |= {"is_borrowed": True} if node.borrows else {}
         job = replace(
             node.job,
             stage=rule.param("stage", wanted, ""),

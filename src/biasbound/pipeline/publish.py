@@ -1,12 +1,13 @@
 """Copy a finished run to results/reference/, with the records that its reports were drawn from."""
 
-from dataclasses import asdict
+from collections import Counter
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 from biasbound.pipeline.freshness import fresh_receipts
-from biasbound.pipeline.layout import REFERENCE, find
-from biasbound.pipeline.plan import Job, Plan
+from biasbound.pipeline.layout import PUBLISHED, REFERENCE, TIDY, find
+from biasbound.pipeline.plan import DEFAULT_TARGET, Job, Plan
 from biasbound.pipeline.receipts import Receipt, intact_receipt
 from biasbound.pipeline.reference import (
     MANIFEST,
@@ -21,6 +22,7 @@ from biasbound.support.errors import ArtifactError, SettingError
 from biasbound.support.records import RECORD, read_record, write_record
 
 _COMPARISON = "biasbound.report.comparison:draw"
+_SUMMARY = "biasbound.report.summary:draw"
 _PROVENANCE = PublishedReport(
     "provenance", "biasbound.report.provenance:draw", {}, {"all": RECEIPTS}
 )
@@ -30,7 +32,7 @@ def publish(plan: Plan) -> None:
     """The old reference stays whole until the new one is complete."""
     if plan.config["private"]:
         raise SettingError(f"the run {plan.config['run']!r} is private, so it cannot be published")
-    # A report of other reports compares this run with the reference.
+    # The verdict is left out, since the reference needs none.
     reports = [
         job
         for job in plan.reports
@@ -53,15 +55,20 @@ def publish(plan: Plan) -> None:
     published = published_receipts(find(REFERENCE, plan.root)) if stands_in else []
     with replacing(REFERENCE) as folder:
         receipts = []
+        papers = plan.with_ancestors(job for job in reports if job.target == DEFAULT_TARGET)
         for name, jobs in works.items():
             # Where a record was also made here, the reports were still drawn from the stand-in.
             chosen = [job for job in jobs if job.kind == "stand-in"] or jobs
             if all(job in fresh for job in chosen):
                 _copy_record(chosen, folder / name / RECORD)
-            receipts += _receipts(chosen[0], published)
+            target = {"target": DEFAULT_TARGET if chosen[0] in papers else "beyond"}
+            receipts += [each | target for each in _receipts(chosen[0], published)]
         write_record(folder / RECEIPTS / RECORD, "provenance", {"artifacts": receipts})
         config = {key: value for key, value in plan.config.items() if key != "mirror"}
         described = [*(_described(plan, job) for job in reports), _PROVENANCE]
+        described += [
+            _summary(plan, job, described) for job in plan.reports if job.stage == _SUMMARY
+        ]
         write_record(folder / MANIFEST, "manifest", Manifest(config, described))
         # Drawn anew, which proves that the records suffice.
         draw_reports(described, folder, folder)
@@ -79,6 +86,8 @@ def _copy_record(jobs: list[Job], path: Path) -> None:
         write_record(path, first.rule, {first.rule: items})
     elif (first.folder / RECORD).exists():
         write_bytes(path, (first.folder / RECORD).read_bytes())
+        for file in first.folder.glob(f"{PUBLISHED}/*"):
+            write_bytes(path.parent / PUBLISHED / file.name, file.read_bytes())
 
 
 def _described(plan: Plan, report: Job) -> PublishedReport:
@@ -87,9 +96,17 @@ def _described(plan: Plan, report: Job) -> PublishedReport:
         if not (job.part and _record_folder(job) in inputs.values()):
             inputs[label] = _record_folder(job)
     settings = {**report.settings, "label": plan.config["label"]}
+    settings.pop("is_borrowed", None)
     files = [output.name for output in report.outputs]
     folder = report.outputs[0].parent.name
     return PublishedReport(folder, report.stage, settings, inputs, files, list(report.code))
+
+
+def _summary(plan: Plan, page: Job, others: list[PublishedReport]) -> PublishedReport:
+    """It reads the reports that are drawn before it, those of `beyond` too."""
+    folders = Counter(report.name for report in others)
+    own = (name for name, count in folders.items() if count == 1 and name != TIDY)
+    return replace(_described(plan, page), inputs={f"report/{name}": name for name in own})
 
 
 def _receipts(job: Job, published: list[Receipt]) -> list[dict[str, Any]]:

@@ -34,7 +34,7 @@ class Provenance:
 
 @dataclass(frozen=True)
 class Receipt:
-    """docs/reruns-and-dvc.md describes the fields."""
+    """docs/workflow.md describes the fields."""
 
     rule: str
     name: str

@@ -5,7 +5,7 @@ import shutil
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -13,13 +13,12 @@ from typing import Any
 import yaml
 
 from biasbound.pipeline.layout import TIDY
-from biasbound.report.contents import SheetRecord
 from biasbound.support.atomic import PARTIAL_PREFIX
 from biasbound.support.errors import ArtifactError
 from biasbound.support.records import RECORD, read_typed, typed
 
 MANIFEST = "manifest.json"
-_TABLE_SUFFIXES = (".csv", ".md", ".tex")
+_TABLE_SUFFIXES = (".csv", ".md", ".tex", ".html")
 
 
 @dataclass(frozen=True)
@@ -47,6 +46,7 @@ class Successor:
     needs: list[str] = field(default_factory=list)  # it has work only with one of these inputs
     takes: list[str] = field(default_factory=list)  # the report's tables that it draws
     shares: list[str] = field(default_factory=list)  # files of raw numbers, of which it has rows
+    renames: dict[str, str] = field(default_factory=dict)  # today's names for the report's tables
     labels: dict[str, str] = field(default_factory=dict)  # its own names for the inputs
     settings: dict[str, Any] = field(default_factory=dict)  # beside the report's
     code: list[str] = field(default_factory=list)
@@ -71,8 +71,7 @@ def replot(reference: Path, destination: Path, successors: Path) -> Replotted:
     undrawn: set[Path] = set()
     theirs = _tables(reference)
     for published in read_typed(reference / MANIFEST, Manifest).reports:
-        for report in _as_drawn_today(published, known, theirs):
-            own = {Path(report.name, name): Path(published.name, name) for name in report.files}
+        for report, own in _as_drawn_today(published, known, theirs):
             if all(map(_is_here, [report.entry, *report.code])):
                 reports.append(report)
                 origins |= own
@@ -83,8 +82,9 @@ def replot(reference: Path, destination: Path, successors: Path) -> Replotted:
         draw_reports(reports, reference, folder)
     ours: dict[Path, list[bytes]] = {}
     for path, content in (drawn := _tables(destination)).items():
-        ours.setdefault(origins.get(path, path), []).append(content)
-    compared = sorted({*ours, *theirs} - undrawn)
+        if path in origins or path not in origins.values():  # or else a new table has its name
+            ours.setdefault(origins.get(path, path), []).append(content)
+    compared = sorted(theirs.keys() - undrawn)
     return Replotted(
         [path for path in compared if not _is_same(ours.get(path, []), theirs.get(path))],
         skipped,
@@ -102,13 +102,6 @@ def draw_reports(reports: Sequence[PublishedReport], reference: Path, destinatio
     for name, count in Counter(report.name for report in reports).items():
         if count > 1 or name == TIDY:
             (destination / name / RECORD).unlink()  # it tells of only one of the folder's reports
-
-
-def compared_cells(reference: Path) -> dict[str, list[dict[str, Any]]]:
-    """The figures in which a run is compared with the reference, by table."""
-    sheets = (read_typed(path, SheetRecord) for path in sorted(reference.glob(f"*/{RECORD}")))
-    tables = (table for sheet in sheets for table in sheet.tables.values() if table.compared)
-    return {table.name: list(map(asdict, table.compared)) for table in tables}
 
 
 @contextmanager
@@ -135,7 +128,8 @@ def _tables(folder: Path) -> dict[Path, bytes]:
 
 def _as_drawn_today(
     report: PublishedReport, known: Mapping[str, list[Successor]], tables: Iterable[Path]
-) -> Iterator[PublishedReport]:
+) -> Iterator[tuple[PublishedReport, dict[Path, Path]]]:
+    """Each successor, with the place in the reference of each file that it draws."""
     # A manifest need not list a report's files.
     files = report.files or [path.name for path in tables if path.parent.name == report.name]
     successors = known.get(report.entry, [Successor(report.entry, code=report.code)])
@@ -147,14 +141,21 @@ def _as_drawn_today(
             continue
         stems = {*successor.takes, *successor.shares} or {Path(f).stem for f in files} - taken
         renamed = (successor.labels.get(group, group) + "".join(rest) for group, *rest in labels)
-        yield PublishedReport(
-            successor.folder or report.name,
+        folder = successor.folder or report.name
+        places = {
+            Path(folder, file).with_stem(successor.renames.get(stem, stem)): Path(report.name, file)
+            for file in files
+            if (stem := Path(file).stem) in stems
+        }
+        today = PublishedReport(
+            folder,
             successor.entry,
             report.settings | successor.settings,
             dict(zip(renamed, report.inputs.values(), strict=True)),
-            [file for file in files if Path(file).stem in stems],
+            [place.name for place in places],
             successor.code,
         )
+        yield today, places
 
 
 def _is_here(import_string: str) -> bool:

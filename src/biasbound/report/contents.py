@@ -1,17 +1,36 @@
 """A report's own record: what it drew."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 
 @dataclass(frozen=True)
-class ComparedCell:
-    """A figure that a run and the reference are compared in."""
+class Check:
+    """A figure or a sample in which a run must agree with the reference.
 
-    row: str
-    column: str
-    text: str
-    value: int | float
+    Attributes:
+        name: "TOPIC: WHAT", which matches it with the reference's.
+        values: One figure, or a sample.
+        tolerance: Relative, for a figure. `None` asks for a test of the samples' distributions.
+        sizes: Of the experiment, in words. Where they differ, nothing is checked. Without them,
+            only a run with no label is.
+        floor: A smaller figure gets the absolute tolerance of this one.
+    """
+
+    name: str
+    values: list[float]
+    tolerance: float | None
+    sizes: str | None = None
+    floor: float = 0.0
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What a run's own results say of a published claim."""
+
+    claim: str
+    verdict: str
+    evidence: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,7 +42,6 @@ class TableItem:
     notes: list[str]
     rows: list[list[str]]
     numeric: list[bool]  # for each column
-    compared: list[ComparedCell]
     headline: str | None = None  # as in a `Table`
 
 
@@ -51,6 +69,9 @@ Item = TableItem | FigureItem | DataItem
 class SheetRecord:
     label: str
     items: list[Item]
+    findings: list[Finding] = field(default_factory=list)
+    checks: list[Check] = field(default_factory=list)
+    is_borrowed: bool = False  # whether it was drawn from the reference's records
 
     @property
     def tables(self) -> dict[str, TableItem]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from biasbound.report.sheet import Sheet
-from biasbound.report.table import Table, number, whole
+from biasbound.report.table import Row, Table, number, whole
 
 _ADOPTED = (
     "An adopted artifact was made at the commit shown and kept through a later change of code."
@@ -20,6 +20,8 @@ class Made:
     seconds: float
     device: str
     versions: dict[str, str]
+    cpu_seconds: float | None = None
+    peak_mb: int | None = None
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class Artifact:
     key: str
     provenance: Made
     adopted: Any = None  # its history, if it was kept through a change of code
+    target: str | None = None
 
 
 @dataclass(frozen=True)
@@ -50,11 +53,14 @@ def _by_rule(artifacts: list[Artifact]) -> Table:
         rules[artifact.rule].append(artifact)
         for library, version in artifact.provenance.versions.items():
             versions[library].append(version)
+    if papers := [each for each in artifacts if each.target == "all"]:
+        rules["The default target"] = papers
     rows = [
         [
             rule,
             whole(len(own)),
             number(sum(each.provenance.seconds for each in own)),
+            *_usage(own),
             _devices(own),
             _commits(own),
             _dates(own),
@@ -64,11 +70,21 @@ def _by_rule(artifacts: list[Artifact]) -> Table:
     ]
     notes = [
         "Seconds are the jobs' own wall times, added up. Jobs ran side by side, and may have "
-        "shared a device.",
+        "shared a device. CPU minutes include each job's start, and the peak is one job's.",
         _ADOPTED,
         "; ".join(f"{library} {_distinct(found)}" for library, found in sorted(versions.items())),
     ]
-    columns = ("Rule", "Jobs", "Seconds", "Devices", "Commits", "Dates", "Adopted")
+    columns = (
+        "Rule",
+        "Jobs",
+        "Seconds",
+        "CPU minutes",
+        "Peak GB",
+        "Devices",
+        "Commits",
+        "Dates",
+        "Adopted",
+    )
     return Table("How this run was made.", columns, rows, notes)
 
 
@@ -87,6 +103,13 @@ def _by_record(artifacts: list[Artifact]) -> Table:
     ]
     columns = ("Rule", "Name", "Key", "Commit", "Date", "Device", "Adopted")
     return Table("The code that made each record.", columns, rows, notes)
+
+
+def _usage(artifacts: list[Artifact]) -> Row:
+    """Empty unless every job recorded it."""
+    seconds = [each.provenance.cpu_seconds or 0 for each in artifacts]
+    peak = max(each.provenance.peak_mb or 0 for each in artifacts)
+    return [number(sum(seconds) / 60), number(peak / 1000, 2)] if all(seconds) else [None, None]
 
 
 def _devices(artifacts: list[Artifact]) -> str:

@@ -7,9 +7,10 @@ from typing import Any, TypeVar
 from matplotlib.figure import Figure
 
 from biasbound.report.contents import (
-    ComparedCell,
+    Check,
     DataItem,
     FigureItem,
+    Finding,
     Item,
     SheetRecord,
     TableItem,
@@ -39,6 +40,8 @@ class Sheet(RecordReader):
         self.inputs = {label: Path(source) for label, source in inputs.items()}
         self.label: str = settings.get("label", "")
         self.items: list[Item] = []
+        self.findings: list[Finding] = []
+        self.checks: list[Check] = []
         self.files: set[str] = set()
 
     def settings_as(self, kind: type[T]) -> T:
@@ -48,6 +51,7 @@ class Sheet(RecordReader):
         for suffix, write in ((".csv", as_csv), (".md", as_markdown), (".tex", as_latex)):
             write_text(self._path(name, suffix), write(table, self.label))
         rows = [[as_cell(cell) for cell in row] for row in table.rows]
+        self.checks += _checks(name, table, rows)
         self.items.append(
             TableItem(
                 name=name,
@@ -56,7 +60,6 @@ class Sheet(RecordReader):
                 notes=list(table.notes),
                 rows=[[cell.text for cell in row] for row in rows],
                 numeric=numeric_columns(table),
-                compared=_compared_cells(table, rows),
                 headline=table.headline,
             )
         )
@@ -75,6 +78,17 @@ class Sheet(RecordReader):
         columns, rows = [*columns, "label"], ({**row, "label": self.label} for row in rows)
         write_text(self._path(name, ".csv"), as_tidy_csv(columns, rows))
         self.items.append(DataItem(name=name, caption=caption, columns=list(columns)))
+
+    def finding(self, claim: str, verdict: str, evidence: str) -> None:
+        """A line for the run's summary."""
+        self.findings.append(Finding(claim, verdict, evidence))
+
+    def check(self, check: Check) -> None:
+        """A figure or a sample for the run's verdict."""
+        self.checks.append(check)
+
+    def page(self, file: str, text: str) -> None:
+        write_text(self._path(file, ""), text)
 
     def _path(self, name: str, suffix: str) -> Path:
         self.files.add(name + suffix)
@@ -115,7 +129,8 @@ def draw_report(
             )
         for name in dict.fromkeys(file.stem for file in missing):
             sheet.figure(name, _placeholder(), _NOTHING_TO_DRAW)
-    write_record(sheet.folder / RECORD, "draw", SheetRecord(sheet.label, sheet.items))
+    contents = sheet.items, sheet.findings, sheet.checks, settings.get("is_borrowed", False)
+    write_record(sheet.folder / RECORD, "draw", SheetRecord(sheet.label, *contents))
 
 
 def _placeholder() -> Figure:
@@ -125,13 +140,12 @@ def _placeholder() -> Figure:
     return figure
 
 
-def _compared_cells(table: Table, rows: list[list[Cell]]) -> list[ComparedCell]:
+def _checks(name: str, table: Table, rows: list[list[Cell]]) -> list[Check]:
     named = [dict(zip(table.columns, row, strict=True)) for row in rows]
     return [
-        ComparedCell(
-            ", ".join(row[key].text for key in table.keys), column, row[column].text, value
-        )
+        Check(f"{name}: {place}, {column}", [value], table.tolerance)
         for row in named
+        for place in [", ".join(row[key].text for key in table.keys)]
         for column in table.compared
         if (value := row[column].value) is not None
     ]

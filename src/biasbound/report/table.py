@@ -30,8 +30,8 @@ class Table:
         caption, notes: What is printed above it, and the sentences below.
         columns: The headings.
         rows: A cell or a text for each column. `None` is an empty cell.
-        compared, keys: A run is compared with the reference in the columns `compared`, its rows
-            matched by the columns `keys`.
+        compared, keys, tolerance: A run must agree with the reference in the columns `compared`,
+            to that relative tolerance. Its rows are matched by the columns `keys`.
         headline: A column. A finished run then prints the rows that fill it, turned on their side.
     """
 
@@ -42,6 +42,7 @@ class Table:
     keys: Sequence[str] = ()
     compared: Sequence[str] = ()
     headline: str | None = None
+    tolerance: float = 0.15
 
     def __post_init__(self) -> None:
         for row in self.rows:
@@ -50,7 +51,9 @@ class Table:
 
 
 def departure_notes(changed: Sequence[str]) -> list[str]:
-    return [f"Settings that differ from the full run's: {'; '.join(changed)}."] if changed else []
+    return (
+        [f"Settings that differ from the reference run's: {'; '.join(changed)}."] if changed else []
+    )
 
 
 def as_cell(cell: Cell | str | None) -> Cell:

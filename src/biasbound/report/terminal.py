@@ -1,4 +1,4 @@
-"""What a finished run prints: its comparison with the reference, its headline, and its files."""
+"""What a finished run prints: its headline, its files, and last its verdict."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -9,21 +9,17 @@ from rich.table import Table
 from rich.text import Text
 
 from biasbound.report.contents import SheetRecord, TableItem
+from biasbound.report.verdict import FAIL, UNCHECKED, Outcome, checks_in, judged, verdict
 from biasbound.support.records import RECORD, read_typed
 
-_MOST_COMPARED = 12  # more would scroll the headline away
+_MOST_NAMED = 8  # more would scroll the headline away
 
 
-def show(reports: Mapping[Path, Path]) -> None:
+def show(reports: Mapping[Path, Path], reference: Path) -> None:
     """`reports` maps the folder of each one's record to the folder of its files."""
     console = Console(markup=False, highlight=False, emoji=False)
     console.width = max(console.width, 100)
     sheets = {folder: read_typed(folder / RECORD, SheetRecord) for folder in reports}
-    for folder, sheet in sheets.items():
-        if (table := sheet.tables.get("comparison")) and table.rows:
-            _print_table(console, table, [table.columns, *table.rows[:_MOST_COMPARED]])
-            if (more := len(table.rows) - _MOST_COMPARED) > 0:
-                console.print(f"{more:,} more rows are in {reports[folder]}/comparison.md.")
     for table in (table for sheet in sheets.values() for table in sheet.tables.values()):
         if table.headline:  # it may be too wide for a terminal, so its rows become columns
             filled = [row for row in table.rows if row[table.columns.index(table.headline)]]
@@ -36,7 +32,20 @@ def show(reports: Mapping[Path, Path]) -> None:
     for folder, place in reports.items():
         names.setdefault(place, []).extend(item.name for item in sheets[folder].items)
     for place, items in names.items():
+        if (place / "index.html").exists():
+            items = ["the findings on one page, as README.md and index.html"]
         console.print(f"  {place}/: {', '.join(dict.fromkeys(items))}", soft_wrap=True)
+    _print_verdict(console, judged(sheets.values(), checks_in(reference)))
+
+
+def _print_verdict(console: Console, outcomes: list[Outcome]) -> None:
+    console.print()
+    failed = [f"{each.name} ({each.reason})" for each in outcomes if each.result == FAIL]
+    reasons = dict.fromkeys(each.reason for each in outcomes if each.result == UNCHECKED)
+    for heading, lines in ((UNCHECKED.capitalize(), list(reasons)), (FAIL, failed)):
+        for line in lines[:_MOST_NAMED]:
+            console.print(f"{heading}: {line}", soft_wrap=True)
+    console.print(verdict(outcomes), soft_wrap=True)
 
 
 def _print_table(console: Console, item: TableItem, grid: Sequence[Sequence[str]]) -> None:

@@ -1,4 +1,4 @@
-"""The model of config.yaml: the sections of every study. Defaults are the full run."""
+"""The model of config.yaml: the sections of every study. Defaults are the reference run's."""
 
 from collections.abc import Mapping
 

@@ -1,8 +1,10 @@
 # A published manifest.json names each report's function. This says what draws it today, so that
 # `replot` can redraw a reference that an earlier release published. Each successor is given the
 # report's settings and inputs. Its keys are those of `Successor` in pipeline/reference.py.
+# A report with no successor is skipped and named.
 biasbound.report.bits.table1:draw:
   - entry: biasbound.studies.table1.report.table:draw
+    renames: {table1: table1_details}
 biasbound.report.bits.kernel_figures:draw:
   - entry: biasbound.studies.table1.report.figures:draw_kernel
 biasbound.report.bits.network_figures:draw:
@@ -11,6 +13,7 @@ biasbound.report.bits.readings:draw:
   - entry: biasbound.studies.table1.report.readings:draw
 biasbound.report.bits.table2:draw:
   - entry: biasbound.studies.table2.report:draw
+    renames: {table2: table2_details}
   - entry: biasbound.studies.zoo.report:draw_tables
     folder: zoo
     takes: [table2_like_for_like, dropout]

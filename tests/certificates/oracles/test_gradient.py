@@ -1,4 +1,4 @@
-"""The gradient oracle against a simulation of its alarm, as docs/certificates.md defines it."""
+"""The gradient oracle against a simulation of its alarm, as docs/proofs.md defines it."""
 
 import math
 

@@ -1,4 +1,4 @@
-"""`prove` against the formulas of docs/certificates.md."""
+"""`prove` against the formulas of docs/proofs.md."""
 
 import math
 

@@ -351,3 +351,42 @@ def test_equal_test_points_with_other_targets_set_a_floor():
     law = DescentSolver(**QUICK).loss_law(task)
     assert law.floor == pytest.approx(1.5)
     assert law.details["repair"]["negative_eigenvalues"] == 0
+
+
+@pytest.fixture(scope="module")
+def clusters():
+    """Each point has a few neighbours, and its kernel values with the others are negligible."""
+    rng = np.random.default_rng(0)
+    centres = 10 * rng.normal(size=(150, 6))
+    x = centres[np.arange(1230) % 150] + 0.5 * rng.normal(size=(1230, 6))
+    y = np.sin(x[:, :2])
+    return Task(x[:1200], y[:1200], x[1200:], y[1200:], kind="regression")
+
+
+@pytest.mark.parametrize("settings", [{}, {"optimizer": "sgd"}, {"noise": 0.3}])
+def test_a_sparse_kernel_gives_the_dense_ones_law(clusters, assert_same_law, monkeypatch, settings):
+    monkeypatch.setattr("biasbound.spaces.kernel.descent_sparse._SLAB_ENTRIES", 2**14)
+    settings = {**QUICK, "epochs": 2, "batch_size": 70, "device": "cpu", **settings}
+    dense, sparse = (DescentSolver(**settings, sparse=s).loss_law(clusters) for s in (False, True))
+    assert ("sparse" in dense.details, sparse.details["sparse"]) == (False, True)
+    assert_same_law(sparse, dense, 1e-4)
+    for name in ("alpha_residual", "a_residual"):
+        assert sparse.details[name] == pytest.approx(dense.details[name], rel=1e-4)
+        assert sparse.details[name] < 0.95
+
+
+@pytest.mark.parametrize("first", [False, True])
+def test_sparse_and_dense_steps_resume_each_others_checkpoint(
+    clusters, assert_same_law, tmp_path, first
+):
+    def solver(sparse):
+        settings = {**QUICK, "epochs": 2, "batch_size": 200, "checkpoint_seconds": 0}
+        return DescentSolver(**settings, sparse=sparse, device="cpu")
+
+    solver(first).loss_laws(clusters, [1], tmp_path / "saved.npz")
+    resumed = solver(not first).loss_law(clusters, tmp_path / "saved.npz")
+    assert_same_law(resumed, solver(False).loss_law(clusters), 1e-4)
+
+
+def test_a_wide_kernel_stays_dense(clusters):
+    assert "sparse" not in DescentSolver(20, epochs=1, device="cpu").loss_law(clusters).details

@@ -1,27 +1,30 @@
 import numpy as np
 import pytest
 import torch
-from torch.nn.functional import cross_entropy
 
 from biasbound.certificates.grid import Setting
 from biasbound.certificates.network import ReluNetwork
-from biasbound.certificates.oracles.sparse import SparseOracle
+from biasbound.certificates.oracles.registry import oracle_class
 from biasbound.certificates.sample import Activations
 from biasbound.certificates.study.outputs import pre_activations
-from biasbound.studies.bounds.recipes import (
-    fine_tune,
-    for_unit_inputs,
-    soft_threshold,
-    train_published,
-    train_stable,
-)
+from biasbound.studies.bounds.moves import Mover, Recipe
+from biasbound.studies.bounds.priors import train_prior
+from biasbound.studies.bounds.records import Design
 from biasbound.studies.bounds.splits import INPUT_LENGTH, Splits
-from biasbound.studies.bounds.training import Adam, Schedule, initial_weights, without_dead_units
-from biasbound.support.errors import ConvergenceError, DataError, SettingError
+from biasbound.studies.bounds.thresholds import soft_threshold
+from biasbound.studies.bounds.training import Adam, Schedule, initial_weights
+from biasbound.support.errors import DataError, SettingError
 from biasbound.tasks.task import Task
 
 CPU = torch.device("cpu")
-STABLE = {"seed": 0, "steps": 120, "batch_size": 32, "learning_rate": 0.1, "penalty": 1e-4}
+STABLE = {
+    "seed": 0,
+    "steps": 200,
+    "jitter": 0.1,
+    "batch_size": 32,
+    "learning_rate": 0.1,
+    "penalty": 1e-4,
+}
 
 
 def error(weights, points):
@@ -72,56 +75,41 @@ def test_adam_follows_the_papers_formulas(device):
     assert weight.cpu().numpy() == pytest.approx(w, abs=1e-4)
 
 
-def test_the_published_recipe_is_sgd_on_the_published_objective(blobs, device):
-    points = Splits(blobs, 0, seed=0, device=torch.device(device)).sample(200)
-    start, centre = (initial_weights([12, 8, 6, 3], seed, points.x.device) for seed in (0, 1))
-    options = {"seed": 4, "steps": 15, "batch_size": 10, "learning_rate": 0.05, "penalty": 0.7}
-    trained = train_published(
-        for_unit_inputs(start, 3), for_unit_inputs(centre, 3), points, input_length=3, **options
-    )
-
-    weights = [weight.clone().requires_grad_() for weight in start]
-    for rows in torch.randint(200, (15, 10), generator=torch.Generator().manual_seed(4)):
-        outputs = pre_activations(weights, 3 * points.x[rows])[-1]
-        distance = sum((w - c).square().sum() for w, c in zip(weights, centre, strict=True))
-        loss = cross_entropy(outputs, points.y[rows]) + 0.7 / 3 * distance
-        gradients = torch.autograd.grad(loss, weights)
-        weights = [w - 0.05 * g for w, g in zip(weights, gradients, strict=True)]
-    for got, expected in zip(trained, [3 * weights[0], *weights[1:]], strict=True):
-        assert torch.allclose(got, expected, atol=1e-4)
-
-
-def test_divergence_is_an_error(blobs):
-    points = Splits(blobs, 0, seed=0, device=CPU).sample(100)
-    options = {"seed": 0, "steps": 30, "batch_size": 10, "learning_rate": 1e20, "penalty": 0}
-    with pytest.raises(ConvergenceError, match="diverged"):
-        train_published(
-            initial_weights([12, 8, 8, 3], 0, CPU), None, points, input_length=1, **options
-        )
-
-
-@pytest.mark.parametrize("hidden", [[9], [9, 7]])
-def test_with_hard_gates_the_soft_threshold_is_the_sparse_oracles(blobs, hidden):
+@pytest.mark.parametrize("layer", [0, 1, 2])
+@pytest.mark.parametrize("name", ["global", "jacobian", "sparse"])
+def test_with_hard_gates_a_soft_threshold_is_its_oracles(blobs, name, layer):
     x, y = Splits(blobs, 0, seed=0, device=CPU).sample(200)
-    network = ReluNetwork(initial_weights([12, *hidden, 3], 0, CPU))
-    oracle, setting = SparseOracle(network), Setting((0.003, *[0.0] * len(hidden)), 0.05)
-    exact = oracle.thresholds(Activations.of(network, x, y), setting, 0.01, "tight").gamma
-    one_hot, rho = torch.eye(3).double()[y], torch.tensor(oracle.rho(0, setting, 0.01))
-    soft = soft_threshold(network.weights, network.pre_activations(x)[:-1], one_hot, rho, 1e-6)
-    ratios = (soft / exact)[(one_hot == 0) & (exact > 1e-3)]
+    network = ReluNetwork(initial_weights([12, 9, 7, 3], 0, CPU))
+    oracle, points = oracle_class(name)(network), Activations.of(network, x, y)
+    setting = Setting(tuple(0.002 * (k == layer) for k in range(3)), 0.05)
+    exact = oracle.thresholds(points, setting, 0.01, "tight").gamma
+    one_hot, later = torch.eye(3).double()[y], list(network.weights[layer + 1 :])
+    slack = oracle.rho(layer, setting, 0.01) * points.lengths[layer][:, None]
+    soft = soft_threshold(name, later, points.hidden[layer:], one_hot, slack, softness=1e-6)
+    ratios = (soft.gamma / exact)[(one_hot == 0) & (exact > 1e-3) & exact.isfinite()]
+    assert len(ratios) > 50
     assert ratios.max() < 1.01
     assert ratios.median() > 0.97
+    is_unstable = exact.isinf().all(1)
+    assert (soft.flips > 1)[is_unstable].all()
+    assert is_unstable.any() == (name == "jacobian" and layer < 2)
 
 
-def test_training_against_the_threshold_clears_more_points(blobs, device):
-    points = Splits(blobs, 0, seed=0, device=torch.device(device)).sample(300)
-    start = initial_weights([12, 24, 24, 3], 0, points.x.device)
+def trained(splits, **design):
+    design = Design(**{"oracle": "sparse", "width": 24, "prior_points": 300, "layer": 1} | design)
+    return design, train_prior(design, splits, **STABLE)
+
+
+@pytest.mark.parametrize("name", ["global", "sparse"])
+def test_training_against_a_threshold_clears_more_points(blobs, device, name):
+    splits = Splits(blobs, 300, seed=0, device=torch.device(device))
+    points = splits.prior_points(300)
 
     def cleared(slack):
-        weights = train_stable(start, points, slack=slack, jitter=0.1, **STABLE)
+        _, weights = trained(splits, oracle=name, slack=slack)
         assert error(weights, points) < 0.15
         network = ReluNetwork(weights)
-        activations, oracle = Activations.of(network, *points), SparseOracle(network)
+        activations, oracle = Activations.of(network, *points), oracle_class(name)(network)
         rho = 0.15 * float(activations.hidden[0].relu().norm(dim=1).mean())
         setting = Setting((rho / oracle.rho(0, Setting((1.0, 0, 0), 0.05), 0.01), 0, 0), 0.05)
         return oracle.clears(activations, setting, 0.01, "tight").double().mean()
@@ -129,25 +117,38 @@ def test_training_against_the_threshold_clears_more_points(blobs, device):
     assert cleared(0.15) > cleared(0.0) + 0.05
 
 
-def test_fine_tuning_learns_within_its_reach_and_leaves_other_layers_alone(blobs, device):
-    splits = Splits(blobs, 20, seed=0, device=torch.device(device))
-    sample, start = splits.sample(1500), initial_weights([12, 24, 24, 3], 0, torch.device(device))
-    prior = train_stable(start, splits.prior_points(20), slack=0.02, jitter=0.1, **STABLE)
-    options = {"seed": 0, "steps": 80, "batch_size": 300, "temperature": 0.1}
-    tuned = fine_tune(prior, sample, [0, 0.5, 0], **options)
-    assert [torch.equal(a, b) for a, b in zip(tuned, prior, strict=True)] == [True, False, True]
-    first, second, _ = (h.relu().norm(dim=1).mean() for h in pre_activations(prior, sample.x))
-    assert 0.9 < (tuned[1] - prior[1]).norm() / (0.5 * second / first) < 1.001
-    assert error(tuned, splits.test()) < 0.9 * error(prior, splits.test())
+def test_a_prior_reaches_its_share_of_active_units_with_none_dead(blobs, device):
+    splits = Splits(blobs, 300, seed=0, device=torch.device(device))
+    _, weights = trained(splits, active=(None, 0.15))
+    first, second = (h > 0 for h in pre_activations(weights, splits.sample(1000).x)[:-1])
+    assert first.double().mean() > 0.4
+    assert second.double().mean() == pytest.approx(0.15, abs=0.05)
+    assert second.any(0).all()
 
 
-def test_deleting_dead_units_keeps_the_function():
-    x = torch.rand(100, 5, generator=torch.Generator().manual_seed(0))
-    weights = [weight.abs() for weight in initial_weights([5, 6, 4, 3], 0, CPU)]
-    weights[0][[1, 4]] *= -1
-    weights[1][2] = 0
-    smaller = without_dead_units(weights, x)
-    assert [tuple(weight.shape) for weight in smaller] == [(4, 5), (3, 4), (3, 3)]
-    assert torch.allclose(pre_activations(smaller, x)[-1], pre_activations(weights, x)[-1])
-    with pytest.raises(ConvergenceError, match="no live unit in layer 1"):
-        without_dead_units([-weights[0].abs(), *weights[1:]], x)
+@pytest.fixture
+def mover(blobs, device):
+    splits = Splits(blobs, 12, seed=0, device=torch.device(device))
+    design, prior = trained(splits, prior_points=12, layer=2, slack=0.02)
+    recipe = Recipe(steps=80, batch_size=200, temperature=0.2, near=0.5, weight=0.002, cleared=0.8)
+    return Mover(prior, design, splits.sample(1500), recipe, seed=0), splits
+
+
+def test_the_least_move_just_meets_the_requirement_and_a_random_one_fails_it(mover):
+    mover, splits = mover
+    sample, prior = splits.sample(1500), mover.prior
+    allowed = 0.8 * error(prior, sample)
+    moved = mover.least(allowed, 0.2)
+    assert [torch.equal(a, b) for a, b in zip(moved, prior, strict=True)] == [True, False, True]
+    shorter = [prior[0], prior[1].lerp(moved[1], 0.9), prior[2]]
+    assert error(moved, sample) <= allowed < error(shorter, sample)
+    assert error(moved, splits.test()) < 0.9 * error(prior, splits.test())
+    distance = float((moved[1] - prior[1]).norm())
+    control = mover.at_random(distance)
+    assert float((control[1] - prior[1]).norm()) == pytest.approx(distance, rel=1e-4)
+    assert error(control, sample) > allowed
+
+
+def test_a_move_within_a_distance_keeps_to_it(mover):
+    mover, _ = mover
+    assert 0.09 < (mover.within(0.1)[1] - mover.prior[1]).norm() < 0.1001

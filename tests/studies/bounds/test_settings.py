@@ -3,6 +3,7 @@
 import pytest
 
 from biasbound.pipeline.config.run import parse_config
+from biasbound.studies.bounds.settings import RIVALS, Contest
 from biasbound.studies.config import Config
 from biasbound.support.errors import SettingError
 from tests.studies.configs import assert_full_in_the_reference, checked, refusal
@@ -22,12 +23,13 @@ def test_bounds_on_inputs_prepared_from_the_whole_training_set_are_refused(step)
         parse_config({"tasks": {"mnist": own}}, Config)
 
 
-def test_the_default_run_leaves_out_the_widest_random_start_and_says_so(default_plan):
-    widest = next(job for job in default_plan.jobs if job.title == "certify 1000-1000")
-    assert all(name.startswith("stable-5000-") for name in widest.settings["work"])
-    assert next(j for j in default_plan.reports if j.rule == "draw_bounds").settings[
-        "departures"
-    ] == ["bounds.random_start_up_to = 500 (full run: no limit)"]
+def test_each_rival_gets_the_same_candidates_and_effort():
+    jobs = Contest(checked({}).bounds, 0).candidates
+    for start in ("random", "pretrained"):
+        own = [jobs[f"{start}-seed-2-for-{oracle}"] for oracle in RIVALS]
+        for oracle, job in zip(RIVALS, own, strict=True):
+            assert {design.pop("oracle") for design in job["designs"]} == {oracle}
+        assert own[0] == own[1] == own[2]
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,13 @@
 import math
-from itertools import combinations, product
+from itertools import combinations
 
 import numpy as np
 import pytest
 import torch
 
 from biasbound.certificates.network import ReluNetwork
+from biasbound.certificates.study.reduced_norms import ReducedNorms
+from biasbound.studies.bounds.stable_zeros import StableZeros, layer_epsilons
 from biasbound.studies.bounds.theorem13 import BABELS, EPSILONS, ROW_NORMS, Theorem13
 from biasbound.support.errors import DataError, ModelError
 
@@ -50,40 +52,72 @@ def by_the_statement(network, prior, x, y, sparsity, epsilons, settings):
     return total + np.mean(np.abs(h[:, 0] - h[:, 1]) < 4 * zeta * g)
 
 
-@pytest.mark.parametrize(
-    ("sparsity", "levels"), [([0, 0], (20, 24, 28)), ([2, 1], (30, 26, 22)), ([1, 3], (36, 8, 30))]
-)
-def test_the_bound_is_the_published_formula(sparsity, levels, device):
-    arguments, epsilons = case([7, 7], 500, 1e-5, device), [EPSILONS[level] for level in levels]
-    theorem = Theorem13(*arguments, input_length=1.001, delta=0.05, choices=3)
-    settings = 3 * (49 * 129) ** 3 * (7 * 65) ** 2
-    expected = by_the_statement(*arguments, sparsity, epsilons, settings)
-    assert theorem.at(sparsity, epsilons).value == pytest.approx(expected)
-
-
-def test_the_search_comes_close_to_the_whole_grids_best():
-    theorem = Theorem13(*case([4], 20_000, 1e-4), input_length=1.001, delta=0.05)
-    grid = product(range(4), EPSILONS[16:44], EPSILONS[16:44])
-    least = min(theorem.at([zeros], epsilons).value for zeros, *epsilons in grid)
-    assert least < 0.5
-    assert theorem.best().value == pytest.approx(least, rel=0.01)
-
-
 def test_memorised_random_labels_get_no_bound():
     rng = np.random.default_rng(0)
     y = torch.tensor(rng.integers(2, size=1000))
     # Each point has an input of its own, so the weights can hold its label.
     network = ReluNetwork([torch.eye(2)[y].T, torch.eye(2)])
-    x, options = torch.eye(1000), {"input_length": 1, "delta": 0.05}
-    assert Theorem13(network, None, x, y, **options).best().value > 1
+    zeros = StableZeros(network, torch.eye(1000), y, 1)
+    assert Theorem13(zeros, None, 0.05).best().value > 1
     # Only the KL term stands in the way: with none, the value would pass for a bound.
-    assert Theorem13(network, network, x, y, **options).best().value < 0.9
+    assert Theorem13(zeros, network, 0.05).best().value < 0.9
 
 
-def test_its_assumptions_are_checked():
-    network, prior, x, y = case([4], 50, 0.1)
+def by_trying_each_count(network, x, epsilon):
+    """For one point. The last hidden layer's eps is `epsilon`, and the one before it has half."""
+    counts, zeta, growth, columns = [], 1.001, 1.0, 0
+    for k, values in enumerate(network.pre_activations(x[None])[:-1]):
+        norms = ReducedNorms(network.weights[k], [columns])
+        growth *= 1 + epsilon / (len(network.weights) - 1 - k)
+        radii = (-values[0]).sort(descending=True).values / (norms.row_norm(columns) * zeta)
+        rows = max(n for n in range(len(radii)) if n == 0 or radii[n - 1] >= 3 * (growth - 1))
+        zeta, columns = zeta * norms.spectral(rows, columns), rows
+        counts.append(rows)
+    return counts
+
+
+@pytest.mark.parametrize("hidden", [[6], [7, 5], [1, 4]])
+def test_each_point_takes_the_most_zeros_that_are_stable(hidden, device):
+    network, _, x, y = case(hidden, 25, 0, device)
+    zeros, epsilons = StableZeros(network, x, y, 1.001), [1e-4, 0.03, 0.2]
+    expected = [[by_trying_each_count(network, point, e) for e in epsilons] for point in x]
+    np.testing.assert_array_equal(zeros.counts(epsilons), np.transpose(expected, (2, 0, 1)))
+    assert np.any(np.diff(expected, axis=1))
+    widths = np.array(network.widths)
+    kept = widths - np.pad(np.array(expected)[:, 1], ((0, 0), (1, 1)))
+    ratios = (kept[:, 1:] * kept[:, :-1]).sum(1) / (widths[1:] @ widths[:-1])
+    np.testing.assert_allclose(zeros.ratios(0.03), ratios)
+
+
+def test_the_search_gives_the_least_of_the_published_formula_at_its_quantiles(device):
+    network, prior, x, y = arguments = case([7, 7], 400, 1e-6, device)
+    zeros = StableZeros(network, x, y, 1.001)
+    theorem, settings = Theorem13(zeros, prior, 0.05), 49 * 129**3 * 65**2 * 7 * 7
+    epsilon = EPSILONS[24]
+    counts = np.sort(zeros.counts([epsilon])[:, :, 0])
+    expected = {tuple(counts[:, math.floor(399 * share)]) for share in (0, 0.001, 0.01, 0.03, 0.1)}
+    assert {sparsity for e, sparsity in theorem.proposed if e == epsilon} == expected != {(0, 0)}
+    for sparsity in expected:
+        value = by_the_statement(*arguments, sparsity, layer_epsilons(epsilon, 3), settings)
+        assert theorem.at(sparsity, layer_epsilons(epsilon, 3)).value == pytest.approx(value)
+        assert theorem.best().value <= value + 1e-6
+    for bound in (theorem.best(), dense := theorem.without_sparsity()):
+        value = by_the_statement(*arguments, bound.sparsity, bound.epsilons, settings)
+        assert bound.value == pytest.approx(value)
+    assert dense.sparsity == [0, 0]
+
+
+def test_a_network_that_shrank_to_zero_gets_a_vacuous_bound():
+    network, _, x, y = case([4, 4], 50, 0)
+    zero = ReluNetwork([0 * weight for weight in network.weights])
+    assert Theorem13(StableZeros(zero, x, y, 1.001), None, 0.05).best().margin_error == 1
+
+
+def test_the_searchs_assumptions_are_checked():
+    network, _, x, y = case([4], 50, 0.1)
     with pytest.raises(DataError, match="longer"):
-        Theorem13(network, prior, 2 * x, y, input_length=1.001, delta=0.05)
-    biased = ReluNetwork(network.weights, [np.ones(4), None])
+        StableZeros(network, 2 * x, y, 1.001)
     with pytest.raises(ModelError, match="biases"):
-        Theorem13(biased, None, x, y, input_length=1.001, delta=0.05)
+        StableZeros(ReluNetwork(network.weights, [torch.ones(4), None]), x, y, 1.001)
+    with pytest.raises(ModelError, match="one or two hidden layers"):
+        StableZeros(case([4, 4, 4], 50, 0)[0], x, y, 1.001)

@@ -21,14 +21,14 @@ from biasbound.studies.drawn.records import DrawnModels
 from biasbound.support.errors import SettingError
 from biasbound.support.records import RECORD, read_record, read_typed
 from tests.pipeline.stages.in_process import Run, planned
-from tests.studies.configs import REFERENCE_PRESET, checked
-from tests.studies.published import assert_line, labelled, published_table
+from tests.studies.configs import checked
+from tests.studies.published import published_table
 
 pytestmark = pytest.mark.filterwarnings("ignore:The bound is no better")
 SHORT = {"task": "mnist", "steps": 25, "draws": 2}
 CONFIG = {
     "tasks": {"mnist": {"loader": "mnist", "target": 0.01}},
-    "bounds": {"prior_points": [100], "sizes": [300], "choices_exponent": 3},
+    "bounds": {"choices_exponent": 3},
     "drawn": {
         "pretrained": True,
         "rows": [
@@ -36,7 +36,6 @@ CONFIG = {
             {"name": "b", "kind": "cnn", **SHORT, "steps": 2, "designs_exponent": 5},
             {"name": "c", "kind": "backbone", "like_classes": [["0-1"], [2]], **SHORT},
         ],
-        "curves": {"widths": [4], "steps": 25, "draws": 1},
     },
 }
 
@@ -90,29 +89,6 @@ def test_the_tables_bound_can_be_rechecked_from_the_stored_files(run, task, monk
     assert backbone["Prior knows"] == "what resnet18.a1_in1k learned; the classes' names"
 
 
-def test_a_curves_prior_sees_none_of_its_sample(run, monkeypatch):
-    seen = {}
-
-    def watched(name):
-        function = getattr(train, name)
-
-        def call(prior, x, *more, **options):
-            seen[name] = {tuple(row) for row in x.tolist()}
-            return function(prior, x, *more, **options)
-
-        monkeypatch.setattr(train, name, call)
-
-    watched("train_ordinarily")
-    watched("train_certified")
-    random, pretrained = read_typed(
-        run.folder(run.job("drawn_curves")) / RECORD, DrawnModels
-    ).models
-    assert [len(rows) for rows in seen.values()] == [100, 300]
-    assert not set.intersection(*seen.values())
-    assert (random.prior_points, pretrained.prior_points) == (0, 100)
-    assert pretrained.held_out.points == 300
-
-
 @pytest.mark.parametrize(
     ("row", "message"),
     [
@@ -136,27 +112,11 @@ def test_a_backbone_is_not_certified_on_its_own_training_images():
         checked({"drawn": drawn, "tasks": tasks})
 
 
-def test_the_union_bound_counts_the_rows_and_the_curves():
+def test_the_union_bound_counts_the_rows():
     def claims(enabled):
         return checked({"drawn": {"enabled": enabled}}).claims()
 
-    assert claims(True) - claims(False) == 5 + 2 * 2 * 5  # rows; starts, widths and sizes
-
-
-def test_the_reference_has_the_full_runs_training():
-    assert not checked(REFERENCE_PRESET).drawn.curves.departures("drawn.curves", "steps", "draws")
-
-
-def test_the_curves_stand_beside_the_oracles(reference, axes):
-    drawn = reference["drawn"]
-    curves = [drawn.record(label) for label in drawn.inputs if label.startswith("curves/")]
-    panels = [p for p in axes("drawn", "bound_curves") if p.get_title() == "Widths 100-100"]
-    for panel, start in zip(panels, (1, 0), strict=True):
-        models = [curve["models"][start] for curve in curves]
-        sizes = [model["points"] for model in models]
-        assert_line(labelled(panel, "drawn"), sizes, [model["bound"] for model in models])
-        assert_line(labelled(panel, "drawn error"), sizes, [m["test_error"] for m in models])
-        assert list(labelled(panel, "sparse").get_xdata()) == sizes
+    assert claims(True) - claims(False) == 5
 
 
 def test_the_raw_certificates_are_those_of_the_tables(reference, tmp_path):
@@ -164,7 +124,7 @@ def test_the_raw_certificates_are_those_of_the_tables(reference, tmp_path):
         report.certificates, tmp_path, reference["drawn"].settings, reference["drawn"].inputs
     )
     frame = pd.read_csv(tmp_path / "certificates.csv")
-    tables = [published_table(f"drawn/{name}") for name in ("drawn_certificates", "drawn_curves")]
+    tables = [published_table(f"drawn/{name}") for name in ["drawn_certificates"]]
     for method, column in (("drawn", "Bound"), ("single-holdout", "Hold-out: bound")):
         expected = [bound for table in tables for bound in table[column].dropna()]
         assert sorted(frame.bound[frame.method == method]) == pytest.approx(sorted(expected))

@@ -15,7 +15,7 @@ from biasbound.certificates.learner.fitting import random_order
 from biasbound.studies.picked.learners import KernelLearner, inputs_of, learner_of
 from biasbound.support.records import RECORD, read_record, read_typed
 from tests.pipeline.stages.in_process import Run, planned
-from tests.studies.configs import REFERENCE_PRESET, checked, refusal
+from tests.studies.configs import checked, refusal
 from tests.workflow.commands import ROOT
 
 ROWS = [
@@ -66,7 +66,7 @@ def test_a_key_of_another_kind_is_named():
     assert "ridge belongs to the kind kernel" in refusal({"picked": {"rows": rows}})
 
 
-@pytest.mark.parametrize("row", checked(REFERENCE_PRESET).picked_rows, ids=lambda row: row.name)
+@pytest.mark.parametrize("row", checked({}).picked_rows, ids=lambda row: row.name)
 def test_the_references_bounds_follow_from_its_picks(row):
     (path,) = (ROOT / "results/reference/records/picked_model").glob(f"{row.name}-*/{RECORD}")
     record, certificate = read_record(path), read_typed(path, PickedCertificate)

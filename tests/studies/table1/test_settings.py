@@ -72,11 +72,11 @@ def test_the_reference_is_the_full_run():
     assert_full_in_the_reference("kernel", "descent", "network")
 
 
-def test_the_tables_name_what_the_default_run_reduces(default_plan):
+def test_the_default_run_departs_from_the_reference_in_nothing(default_plan):
     table1 = next(job for job in default_plan.reports if job.rule == "draw_table1")
     assert table1.settings["departures"] == {
         "kernel": [],
-        "descent": ["descent.test_points = 300 (full run: no limit)"],
+        "descent": [],
         "network": [],
     }
 

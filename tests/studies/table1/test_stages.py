@@ -62,7 +62,7 @@ def task():
 
 
 def test_table1_holds_the_librarys_numbers(run, task):
-    row, _ = run.rows("draw_table1", "table1")
+    row, _ = run.rows("draw_table1", "table1_details")
     exact = bb.KernelSpace(5, device="cpu").loss_law(task).bits(0.001)
     fit = bb.fit_losses(bb.NetworkSpace(**NETWORK, device="cpu").losses(task, 12, seed=0))
     assert float(row["Kernel, exact (step 6)"]) == pytest.approx(exact, rel=1e-9)
@@ -72,8 +72,20 @@ def test_table1_holds_the_librarys_numbers(run, task):
     assert float(row["Kernel, published"]) == PUBLISHED["table1"]["mnist"]["kernel"]
 
 
+def test_table1_is_a_view_of_its_details(run):
+    ((row,), (details, _)) = (
+        run.rows("draw_table1", name) for name in ("table1", "table1_details")
+    )
+    for column, detailed in (
+        ("Kernel, exact", "Kernel, exact (step 6)"),
+        ("Network, measured: low", "Network, with no fit: low"),
+        ("Network, extrapolated", "Network, fitted (step 4)"),
+    ):
+        assert row[column] == details[detailed] != ""
+
+
 def test_table1_has_the_networks_range_and_both_limits(run, task):
-    row, _ = run.rows("draw_table1", "table1")
+    row, _ = run.rows("draw_table1", "table1_details")
     found = bb.NetworkSpace(**NETWORK, device="cpu").loss_law(task, 12).estimate(0.001)
     ends = [float(row[f"Network, with no fit: {end}"]) for end in ("low", "high")]
     assert (found.method, ends) == ("range", pytest.approx([found.low, found.high], rel=1e-4))
@@ -95,17 +107,17 @@ def test_networks_without_their_outputs_are_only_counted(run):
     assert ranges.as_accuracies["Linear"].bits == 2  # errors of 0, 5% and 10% reach its 12%
     report = run.job("draw_table1")
     drawn = run.run(report, {**run.inputs(report), "ranges/mnist": bare}, "bare")
-    assert "stored without their outputs" in (drawn / "table1.md").read_text()
+    assert "stored without their outputs" in (drawn / "table1_details.md").read_text()
 
 
 def test_table1_says_what_was_reduced_or_not_run(run, task):
-    digits, svhn = run.rows("draw_table1", "table1")
+    digits, svhn = run.rows("draw_table1", "table1_details")
     assert digits["Task"] == "Digits $_% (sample)"
     assert svhn["Kernel, exact (step 6)"] == svhn["Network, fitted (step 4)"] == "not run"
-    text = (run.folder(run.job("draw_table1")) / "table1.md").read_text()
+    text = (run.folder(run.job("draw_table1")) / "table1_details.md").read_text()
     capped = bb.KernelSpace(5, device="cpu").loss_law(task.subset(test=10)).bits(0.001)
     assert f"first 10 test points, where the exact value is {capped:,.0f} bits" in text
-    assert "network.count = 12 (full run: 100)" in text
+    assert "network.count = 12 (reference: 100)" in text
     assert "not the full dataset" in text
 
 
@@ -144,7 +156,7 @@ def test_failed_networks_are_counted_and_block_no_report(run, failures, cell, no
     for name in ("table1", "table2", "network_figures"):
         report = run.job(f"draw_{name}")
         drawn[name] = run.run(report, {**run.inputs(report), "network/mnist": fitted}, part.name)
-    (item, *_) = read_record(drawn["table1"] / "record.json")["items"]
+    (_, item, *_) = read_record(drawn["table1"] / "record.json")["items"]
     assert cell in item["rows"][0][item["columns"].index("Network, fitted (step 4)")]
     assert note in " ".join(item["notes"])
 
@@ -163,7 +175,7 @@ def test_bits_that_rounding_decides_are_not_printed(run):
     record = {**read_record(inputs["kernel/mnist"] / "record.json"), "error_bits": math.inf}
     write_record(run.root / "unresolved/record.json", "kernel_bits", record)
     drawn = run.run(table1, {**inputs, "kernel/mnist": run.root / "unresolved"}, "unresolved")
-    row = next(csv.DictReader((drawn / "table1.csv").read_text().splitlines()))
+    row = next(csv.DictReader((drawn / "table1_details.csv").read_text().splitlines()))
     assert row["Kernel, exact (step 6)"] == "unresolved"
     assert row["Kernel, exact, per test point"] == ""
     row = next(csv.DictReader((drawn / "kernel_bridge.csv").read_text().splitlines()))
@@ -181,7 +193,7 @@ def test_the_tables_warn_of_bits_that_say_little_as_the_library_does(run, task):
 
 
 def test_each_listed_space_has_its_column(run, task):
-    row, _ = run.rows("draw_table1", "table1")
+    row, _ = run.rows("draw_table1", "table1_details")
     for bandwidth in (3, 8):
         exact = bb.KernelSpace(bandwidth, device="cpu").loss_law(task).bits(0.001)
         assert float(row[f"rbf, bandwidth {bandwidth}"]) == pytest.approx(exact, rel=1e-9)

@@ -51,9 +51,11 @@ def with_spaces(reference):
 
 
 def test_each_listed_space_gets_a_column_with_its_marks_and_notes(reference, with_spaces):
-    before, table = (each.drawn().tables["table1"] for each in (reference["table1"], with_spaces))
+    before, table = (
+        each.drawn().tables["table1_details"] for each in (reference["table1"], with_spaces)
+    )
+    assert with_spaces.drawn().tables["table1"].columns[9:] == ("Wide", "Task (mine)")
     assert table.columns == [*before.columns, "Wide", "Task (mine)"]
-    assert table.compared == [*before.compared, "Wide", "Task (mine)"]
     assert repr([row[:-2] for row in table.rows]) == repr(before.rows)  # a range has the value NaN
     assert [[as_cell(cell).text for cell in row[-2:]] for row in table.rows] == [
         ["", ""],
@@ -75,14 +77,19 @@ def test_the_terminal_shows_the_tasks_that_ran_whatever_the_last_column(
     with_spaces, tmp_path, capsys
 ):
     draw_report(draw, tmp_path / "table1", with_spaces.settings, with_spaces.inputs)
-    draw_report(comparison.draw, tmp_path / "comparison", {"reference": {}}, {})
-    terminal.show({tmp_path / name: tmp_path / name for name in ("table1", "comparison")})
+    draw_report(comparison.draw, tmp_path / "comparison", {"reference": []}, {})
+    terminal.show({tmp_path / name: tmp_path / name for name in ("table1", "comparison")}, tmp_path)
     header = next(line for line in capsys.readouterr().out.splitlines() if " Task " in line)
     assert header.split() == ["Task", "Pendulum", "MNIST", "CIFAR-10", "Omniglot"]
 
 
 def test_another_target_is_said_beside_the_published_figures(reference):
-    table = reference["table1"].with_changes("kernel/mnist", target=0.002).drawn().tables["table1"]
+    table = (
+        reference["table1"]
+        .with_changes("kernel/mnist", target=0.002)
+        .drawn()
+        .tables["table1_details"]
+    )
     (note,) = (note for note in table.notes if "are for the target" in note)
     assert note.startswith("MNIST")
     assert note.endswith("The published figures are for the target 0.001.")
@@ -91,13 +98,19 @@ def test_another_target_is_said_beside_the_published_figures(reference):
 def test_a_diverged_descent_is_named(reference):
     diverged = {"exact_bits": 1.0, "exact_mean": 0.1, "n_test": 5, "failure": "It diverged."}
     tables = reference["table1"].with_record("descent/pendulum", diverged).drawn().tables
-    assert "diverged" in tables["table1"].rows[0]
+    assert "diverged" in tables["table1_details"].rows[0]
     assert "Pendulum: It diverged." in tables["kernel_bridge"].notes
 
 
 def test_the_fit_on_standardised_inputs_brings_its_warnings(reference):
-    fit = {**reference["table1"].record("standardised/mnist")["fit"], "warnings": ["A poor fit."]}
-    report = reference["table1"].with_changes("standardised/mnist", fit=fit, median=5.0)
-    (note,) = (note for note in report.drawn().tables["table1"].notes if "A poor fit." in note)
+    record = reference["table1"].record("network/mnist")
+    record |= {"fit": {**record["fit"], "warnings": ["A poor fit."]}, "median": 5.0}
+    table = (
+        reference["table1"]
+        .with_record("standardised/mnist", record)
+        .drawn()
+        .tables["table1_details"]
+    )
+    (note,) = (note for note in table.notes if "A poor fit." in note)
     assert note.startswith("MNIST")
     assert "worse than a constant" in note.partition("On standardised inputs:")[2]

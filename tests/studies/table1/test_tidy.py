@@ -46,21 +46,20 @@ def test_bits_are_those_of_the_published_tables(reference, tmp_path):
     frame = tidy_frame(tidy.bits, tmp_path, reference["table1"].inputs)
     spaces = frame.set_index(["space", "task"])
     table1, bridge = (
-        published_table("table1/table1")[:4],
+        published_table("table1/table1_details")[:4],
         published_table("table1/kernel_bridge")[:4],
     )
-    fitted, standardised = "Network, fitted (step 4)", "Network on standardised inputs, fitted"
+    fitted = "Network, fitted (step 4)"
     for ours, theirs in (
         (spaces.bits["kernel"], table1["Kernel, exact (step 6)"]),
         (spaces.target["descent"], table1["Target MSE"]),
         (spaces.bits["descent"], bridge["5. Exact law"]),
         (spaces.bits["network"], table1[fitted]),
-        (spaces.bits["network-standardised"], table1[standardised].dropna()),
         (spaces.low["network"], table1[f"{fitted}: low"]),
         (spaces.high["network"], table1[f"{fitted}: high"]),
     ):
         assert list(ours) == pytest.approx(list(map(float, theirs)), rel=1e-12)
-    assert list(spaces.method.xs("mnist", level="task")) == 2 * ["exact"] + 2 * ["fit"]
+    assert list(spaces.method.xs("mnist", level="task")) == 2 * ["exact"] + ["fit"]
     assert spaces.extrapolated["network", "mnist"]
 
 
@@ -77,6 +76,7 @@ def test_unresolved_bits_and_a_diverged_descent_give_no_number(reference, tmp_pa
 
 
 def test_bits_on_standardised_inputs_carry_the_librarys_warnings(reference, tmp_path):
-    report = reference["table1"].with_changes("standardised/mnist", median=5.0)
+    record = {**reference["table1"].record("network/mnist"), "median": 5.0}
+    report = reference["table1"].with_record("standardised/mnist", record)
     rows = tidy_frame(tidy.bits, tmp_path, report.inputs).set_index(["task", "space"]).sort_index()
     assert "worse than a constant" in rows.warnings["mnist", "network-standardised"]

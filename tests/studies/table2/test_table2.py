@@ -13,7 +13,11 @@ def test_a_published_error_rate_is_the_target(tmp_path):
     task = bb.load_task("mnist-5k", train=200, test=20)
     law = bb.NetworkSpace(**NETWORK, device="cpu").loss_law(task, 12)
     fit = bb.fit_losses(law.losses)
-    rows = Run(planned(tmp_path, CONFIG), tmp_path).rows("draw_table2", "table2")
+    run = Run(planned(tmp_path, CONFIG), tmp_path)
+    published, _, extrapolated, *_ = run.rows("draw_table2", "table2")
+    assert float(published["MCDNN"]) == 7.7
+    assert float(extrapolated["LeNet-5"]) == pytest.approx(fit.bits(0.0095), rel=1e-6)
+    rows = run.rows("draw_table2", "table2_details")
     lenet = next(row for row in rows if row["Model"] == "LeNet-5")
     for column, target in (
         ("Ours, MSE = error", 0.0095),

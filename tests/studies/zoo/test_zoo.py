@@ -8,7 +8,7 @@ from biasbound.studies.zoo.bits import DropoutBits, ModelBits
 from biasbound.studies.zoo.loss_records import DropoutLosses, ModelRun, ModelRuns
 from biasbound.support.errors import ArtifactError
 from tests.pipeline.stages.in_process import Run, planned
-from tests.studies.configs import DEFAULTS, REFERENCE_PRESET, checked, refusal
+from tests.studies.configs import DEFAULTS, checked, refusal
 from tests.studies.published import (
     TASKS,
     assert_model_curve,
@@ -79,12 +79,12 @@ def test_the_raw_bits_are_those_of_the_published_tables(reference, tmp_path):
         assert list(ours) == pytest.approx(list(map(float, theirs)), rel=1e-12)
 
 
-def test_the_tables_name_what_the_default_run_reduces():
-    assert checked({}).zoo_departures() == [
-        "zoo.runs = 1 (full run: 3)",
-        "zoo.models.cnn.epochs = 4 (full run: 15)",
+def test_the_tables_name_what_a_run_reduces():
+    assert checked({"zoo": {"runs": 1, "models": {"cnn": {"epochs": 4}}}}).zoo_departures() == [
+        "zoo.runs = 1 (reference: 3)",
+        "zoo.models.cnn.epochs = 4 (reference: 15)",
     ]
-    assert checked(REFERENCE_PRESET).zoo_departures() == []
+    assert checked({}).zoo_departures() == []
 
 
 @pytest.mark.parametrize(

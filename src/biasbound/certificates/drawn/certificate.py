@@ -15,7 +15,7 @@ _LAYERS_SHOWN = 8
 class DrawnCertificate:
     """With probability 1 - delta over the sample and the draw, the test error is at most `bound`.
 
-    bound = klinv(sample_error, complexity). docs/which-certificate.md has the proof.
+    bound = klinv(sample_error, complexity). docs/proofs.md has the proof.
     """
 
     delta: float

@@ -71,7 +71,7 @@ def train_certified(
 ) -> tuple[Module, DrawnCertificate]:
     """Train a copy of `prior` on (x, y), and bound its test error from the same points.
 
-    docs/which-certificate.md lists what you must guarantee, and proves the bound.
+    docs/certificates.md lists what you must guarantee.
 
     Args:
         prior: Any classifier with one score for each class, at weights that never saw the points.

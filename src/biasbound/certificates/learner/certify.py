@@ -47,7 +47,7 @@ def certify_learner(
 ) -> tuple[Any, LearnerCertificate]:
     """Train a model with `fit`, and bound its test error.
 
-    docs/which-certificate.md lists what you must guarantee, and proves the bounds.
+    docs/certificates.md lists what you must guarantee.
 
     Args:
         fit: A scikit-learn estimator, which is cloned for each fit, or a function fit(x, y) that

@@ -1,4 +1,4 @@
-"""Pick-to-Learn. docs/which-certificate.md proves that these rounds are a preferent compression.
+"""Pick-to-Learn. docs/proofs.md proves that these rounds are a preferent compression.
 
 That rests on one rule: a round's picks are the first wrong points in a fixed random order, and how
 many are taken depends on the earlier picks alone.

@@ -16,7 +16,7 @@ from biasbound.tasks.registry import registration
 
 _S = TypeVar("_S", bound=Section)
 _C = TypeVar("_C", bound="Config")
-_ALTERNATIVE = re.compile(r"^(\[key\]|str|(function-\w+|literal|tuple)\[.*|constrained-\w+)$")
+_ALTERNATIVE = re.compile(r"^(\[key\]|str|bool|(function-\w+|literal|tuple)\[.*|constrained-\w+)$")
 
 
 class ExecutionConfig(Section):
@@ -39,7 +39,7 @@ class Config(Section):
     private: bool = False
     seed: Whole = 0
     mirror: str | None = None
-    from_reference: bool = False
+    from_reference: bool | Literal["beyond"] = False
     execution: ExecutionConfig = ExecutionConfig()
     tasks: Mapping[Name, TaskConfig]
     custom: dict[str, Any] = Field(default_factory=dict)

@@ -81,7 +81,7 @@ def _differences(key: str, value: Any, default: Any) -> Iterator[str]:
         for name in value:
             yield from _differences(f"{key}.{name}", value[name], default.get(name))
     elif value != default:
-        yield f"{key} = {value} (full run: {'no limit' if default is None else default})"
+        yield f"{key} = {value} (reference: {'no limit' if default is None else default})"
 
 
 SampleSize = Annotated[Count, Field(ge=8)]  # a fit needs that many, and so does a bound

@@ -56,7 +56,7 @@ def compare(
 
     Returns:
         A row for each space, in the order given, with the columns `space`, `bits`,
-        `standard_error` and those that docs/comparing-spaces.md lists. `attrs["notes"]` says what
+        `standard_error` and those that docs/bits.md lists. `attrs["notes"]` says what
         was done to the data.
     """
     from biasbound.spaces.comparison import compare_spaces  # late, since reports load no torch

@@ -31,7 +31,7 @@ class _Settings:
     published: dict[str, list[PublishedModel]]  # by task, in the order of the record's estimates
     compared: list[str]  # TASK/SPACE, in the order of the rows
     notes: dict[str, str]  # by task
-    departures: dict[str, list[str]]  # from the full run, under "bits"
+    departures: dict[str, list[str]]  # from the reference run, under "bits"
 
 
 def draw(sheet: Sheet) -> None:

@@ -1,7 +1,6 @@
 """Train and certify the candidates for each bound, and follow the best to smaller samples."""
 
 import math
-import shutil
 from functools import cached_property
 
 import torch
@@ -28,6 +27,7 @@ from biasbound.studies.bounds.splits import Examples, Splits
 from biasbound.studies.bounds.training import Weights
 from biasbound.studies.bounds.weights_file import read_weights, weights_path, write_weights
 from biasbound.support.advice import as_key_of, options_spelled
+from biasbound.support.atomic import write_bytes
 from biasbound.support.devices import resolve_device
 from biasbound.support.errors import SettingError
 from biasbound.support.progress import progress
@@ -69,9 +69,8 @@ def curves(job: JobContext) -> None:
         (winner, folder), design = folders[name], folders[name][0].design
         oracles = [oracle for oracle, each in winners.items() if each is winner]
         if design.prior_points and {"global", "sparse"} & {*oracles}:
-            (job.folder / PUBLISHED).mkdir(exist_ok=True)
             for path in (weights_path(folder, each) for each in (name, design.name)):
-                shutil.copyfile(path, job.folder / PUBLISHED / path.name)
+                write_bytes(job.folder / PUBLISHED / path.name, path.read_bytes())
         prior = [w.to(bench.device) for w in read_weights(weights_path(folder, design.name))[0]]
         for sample in map(bench.splits.sample, settings["sizes"]):
             mover = bench.mover(prior, design, sample)

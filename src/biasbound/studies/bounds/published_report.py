@@ -2,8 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from itertools import pairwise
 
 from biasbound.report.sheet import Sheet
 from biasbound.report.style import panels
@@ -17,6 +15,7 @@ from biasbound.report.table import (
     rounded_up,
     whole,
 )
+from biasbound.studies.bounds import published_findings
 from biasbound.studies.bounds.marks import (
     LEVEL,
     VACUOUS,
@@ -28,11 +27,9 @@ from biasbound.studies.bounds.marks import (
     vacuous_mark,
 )
 from biasbound.studies.bounds.published_records import (
-    PenalisedNetwork,
-    PenalisedNetworks,
-    Ratios,
     Theorem13Bound,
 )
+from biasbound.studies.bounds.published_study import Family, Study
 
 _KEYS = ("Hidden widths", "Prior's points")
 _PENALTIES = ("squared", "unsquared", "proximal")
@@ -44,103 +41,14 @@ THEOREM13_TERMS = ("margin_error", "instability", "complexity", "remainder")
 _QUOTED = {"ls": "--", "mfc": "white", "linewidth": 0.8}
 
 
-@dataclass(frozen=True)
-class PublishedCurves:
-    sizes: list[int]
-    bounds: dict[str, list[float]]  # by architecture
-
-
-@dataclass(frozen=True)
-class Published:
-    """By prior: "zero_prior" or "trained_prior"."""
-
-    curves: dict[str, PublishedCurves] = field(default_factory=dict)
-    test_errors: dict[str, dict[str, float]] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Settings:
-    title: str
-    prior_points: int  # of the curves' trained prior
-    penalty: str  # of the curves and the ratios
-    perturbation: float
-    delta: float
-    published: Published
-    departures: list[str]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Family(PenalisedNetworks):
-    @property
-    def architecture(self) -> str:
-        return "-".join(map(str, self.widths[1:-1]))
-
-    @property
-    def largest(self) -> int:
-        return max(network.size for network in self.networks)
-
-    @property
-    def ratios(self) -> Ratios | None:
-        return next((network.ratios for network in self.networks if network.ratios), None)
-
-    def mean_ratio(self, ratios: Ratios) -> float:
-        """Of this architecture, if each layer kept the share of its weights that `ratios` did."""
-        sizes = [a * b for a, b in pairwise(self.widths)]
-        return sum(share * size for share, size in zip(ratios.kept, sizes, strict=True)) / sum(
-            sizes
-        )
-
-
-class Study:
-    def __init__(self, sheet: Sheet) -> None:
-        self.settings = sheet.settings_as(Settings)
-        records = sheet.records("penalised", PenalisedNetworks).values()
-        self.families = sorted(
-            (Family(**vars(record)) for record in records),
-            key=lambda family: (family.prior_points, len(family.widths), family.widths),
-        )
-        self.priors = (0, self.settings.prior_points)
-
-    def curves(self, prior_points: int) -> list[tuple[Family, list[PenalisedNetwork]]]:
-        return [
-            (family, sorted(own, key=lambda network: network.size))
-            for family in self.families
-            if family.prior_points == prior_points
-            if (
-                own := [
-                    n for n in family.networks if n.greedy and n.penalty == self.settings.penalty
-                ]
-            )
-        ]
-
-    def ratios(self, prior_points: int) -> list[tuple[Family, Ratios, float]]:
-        """With the null: the mean ratio if the active shares stayed those of the narrowest."""
-        found = [
-            (f, f.ratios) for f in self.families if f.prior_points == prior_points and f.ratios
-        ]
-        return [(family, ratios, family.mean_ratio(found[0][1])) for family, ratios in found]
-
-    def published_curve(self, family: Family) -> dict[int, float]:
-        """By the size of the sample."""
-        curves = self.settings.published.curves.get(_prior(family))
-        if not curves or family.architecture not in curves.bounds:
-            return {}
-        return dict(zip(curves.sizes, curves.bounds[family.architecture], strict=True))
-
-    def published_error(self, family: Family) -> float | None:
-        return self.settings.published.test_errors.get(_prior(family), {}).get(family.architecture)
-
-
-def _prior(family: Family) -> str:
-    return "trained_prior" if family.prior_points else "zero_prior"
-
-
 def draw(sheet: Sheet) -> None:
     study = Study(sheet)
     sheet.table("penalties", _penalties(study))
     sheet.table("theorem13_curves", _curves(study))
     sheet.table("theorem13_distance", _distances(study))
     sheet.table("fixed_ratios", _ratios(study))
+    sheet.findings += published_findings.findings(study)
+    sheet.checks += published_findings.checks(study)
     _draw_theorem13_curves(sheet, study)
     _draw_fixed_ratios(sheet, study)
 
@@ -175,7 +83,7 @@ def _penalties(study: Study) -> Table:
     ]
     caption = f"Three readings of the published penalty, on {study.settings.title}."
     columns += [*bounds, "Theorem 13: published"]
-    return Table(caption, columns, rows, notes, (*_KEYS, "Sample"), errors)
+    return Table(caption, columns, rows, notes)
 
 
 def _curves(study: Study) -> Table:
@@ -205,7 +113,7 @@ def _curves(study: Study) -> Table:
         *_theorem_notes(study),
     ]
     caption = f"Theorem 13 on {study.settings.title}, with the {study.settings.penalty} penalty."
-    return Table(caption, columns, rows, notes, (*_KEYS, "Sample"), ("Theorem 13",))
+    return Table(caption, columns, rows, notes)
 
 
 def _distances(study: Study) -> Table:
@@ -260,8 +168,6 @@ def _ratios(study: Study) -> Table:
         (*_KEYS, "Active: layer 1", "Active: layer 2", "Mean ratio", "Null"),
         rows,
         notes,
-        _KEYS,
-        ("Mean ratio",),
     )
 
 

@@ -8,7 +8,7 @@ from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from biasbound.report.sheet import Sheet
 from biasbound.report.style import panels
-from biasbound.studies.bounds import tables
+from biasbound.studies.bounds import findings, tables
 from biasbound.studies.bounds.contest import Results, mean, oracle_title, start_title, values
 from biasbound.studies.bounds.marks import LEVEL, key, look, plain_log_ticks, size_panels
 
@@ -31,6 +31,8 @@ def draw(sheet: Sheet) -> None:
     sheet.table("sparsity_gain", tables.sparsity_gain(results))
     sheet.table("bound_curves", tables.bound_curves(results))
     sheet.table("certificates", tables.certificates(results))
+    sheet.findings += findings.findings(results)
+    sheet.checks += findings.checks(results)
     _draw_curves(sheet, results)
     if results.activity:
         sheet.table("activity", tables.activity(results))

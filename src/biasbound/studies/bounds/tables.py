@@ -37,7 +37,7 @@ def best_against_best(results: Results) -> Table:
         f"Best against best on {settings.title}: {results.sizes[-1]:,} points, hidden layers of "
         f"width {results.candidates[0].design.width}, {count} seed{'s' * (count > 1)}."
     )
-    return Table(caption, columns, rows, notes, ("Start", "Certificate"))
+    return Table(caption, columns, rows, notes)
 
 
 def _start_rows(results: Results, start: int) -> list[Row]:
@@ -54,7 +54,11 @@ def _start_rows(results: Results, start: int) -> list[Row]:
             kl_inverse(c.empirical_loss, c.complexity + nats / c.points) / (1 - c.p) for c in terms
         ]
         bounds = values(networks, oracle)
-        cells: Row = [_bounds(bounds), _gain(bounds, values(against, "global")), _layers(networks)]
+        cells: Row = [
+            bounds_cell(bounds),
+            gain_cell(bounds, values(against, "global")),
+            _layers(networks),
+        ]
         random = _removed(networks, lambda errors: errors.sample, "random_move")
         rows.append([title, name, *cells, *_learning(networks), random, _least_one(wider)])
 
@@ -65,11 +69,16 @@ def _start_rows(results: Results, start: int) -> list[Row]:
     for eigenbasis, name in ((True, "Drawn"), (False, "Drawn, without its eigenbasis")):
         if drawn := results.drawn(start, eigenbasis).get(results.sizes[-1]):
             wider = [kl_inverse(n.errors.sample, n.complexity + nats / n.points) for n in drawn]
-            cells = _bounds([network.bound for network in drawn]), None, "all", *_learning(drawn)
+            cells = (
+                bounds_cell([network.bound for network in drawn]),
+                None,
+                "all",
+                *_learning(drawn),
+            )
             rows.append([title, name, *cells, None, _least_one(wider)])
     if start and sparse:
         error = error_cell(mean([network.prior.test for network in sparse]))
-        held = _bounds([network.prior_holdout for network in sparse])
+        held = bounds_cell([network.prior_holdout for network in sparse])
         rows.append([title, "Hold-out", held, None, "none", error, *[None] * 4])
     return rows
 
@@ -88,12 +97,12 @@ def sparsity_gain(results: Results) -> Table:
                 )
                 cells: Row = [_NONE_MEETS, None, None]
                 if dense:
-                    cells = [_bounds(dense), _bounds(sparse), _gain(sparse, dense)]
+                    cells = [bounds_cell(dense), bounds_cell(sparse), gain_cell(sparse, dense)]
                 rows.append(row + cells)
     keys = ("Start", "Errors to remove", "Layer that moves")
     columns = (*keys, "Best global bound", "Best sparse bound", "Gain")
     caption = "The gain from sparsity, by the requirement and by the layer that may move."
-    return Table(caption, columns, rows, [_SPREAD, *_notes(results)], keys)
+    return Table(caption, columns, rows, [_SPREAD, *_notes(results)])
 
 
 def bound_curves(results: Results) -> Table:
@@ -106,7 +115,7 @@ def bound_curves(results: Results) -> Table:
             bounds.append([network.bound for network in results.drawn(start).get(size, [])])
             bounds.append([network.prior_holdout for network in sparse if start])
             learning = _learning(sparse) if sparse else [None] * 3
-            rows.append([start_title(start), whole(size), *map(_bounds, bounds), *learning])
+            rows.append([start_title(start), whole(size), *map(bounds_cell, bounds), *learning])
     columns = (
         *("Start", "Sample", *map(oracle_title, results.settings.oracles), "Drawn", "Hold-out"),
         *("Test error", "Errors removed: sample", "Errors removed: test"),
@@ -117,7 +126,7 @@ def bound_curves(results: Results) -> Table:
         *_notes(results),
     ]
     caption = f"The values of the bound curves on {results.settings.title}."
-    return Table(caption, columns, rows, notes, ("Start", "Sample"))
+    return Table(caption, columns, rows, notes)
 
 
 def activity(results: Results) -> Table:
@@ -128,10 +137,10 @@ def activity(results: Results) -> Table:
             rows.append([aim, _NONE_MEETS, *[None] * 7])
             continue
         shares = (_percent([getattr(n, name) for n in own]) for name in ("active", "silent"))
-        bounds = (_bounds(values(own, oracle)) for oracle in ("sparse", "global"))
+        bounds = (bounds_cell(values(own, oracle)) for oracle in ("sparse", "global"))
         twin: Row = [None, None]
         if share and dense:
-            twin = [_learning(dense)[0], _bounds(values(dense, "global"))]
+            twin = [_learning(dense)[0], bounds_cell(values(dense, "global"))]
         rows.append([aim, *shares, _layers(own), _learning(own)[0], *bounds, *twin])
     columns = (
         *("Share aimed at", "Active units", "Units never on", "Layer that moves", "Test error"),
@@ -144,7 +153,7 @@ def activity(results: Results) -> Table:
         *_notes(results),
     ]
     caption = f"Really sparse networks of width {results.activity[0].design.width}, and dense ones."
-    return Table(caption, columns, rows, notes, ("Share aimed at",))
+    return Table(caption, columns, rows, notes)
 
 
 def certificates(results: Results) -> Table:
@@ -168,10 +177,10 @@ def certificates(results: Results) -> Table:
     )
     notes = ["Bound = klinv(L, c) / (1 - p), where c = (KL + ln(2 N sqrt(m) / delta)) / m."]
     caption = "Every term of every oracle's certificate."
-    return Table(caption, columns, rows, [*notes, *_notes(results)], keys)
+    return Table(caption, columns, rows, [*notes, *_notes(results)])
 
 
-def _bounds(bounds: list[float]) -> Cell | None:
+def bounds_cell(bounds: list[float]) -> Cell | None:
     def worded(bound: float) -> str:
         cell = rounded_up(bound, 3 if bound < 1 else 1)
         return cell.text + vacuous_mark(bound) if cell else ""
@@ -183,7 +192,7 @@ def _least_one(bounds: list[float]) -> Cell | None:
     return rounded_up(bound := mean([min(1.0, each) for each in bounds]), mark=vacuous_mark(bound))
 
 
-def _gain(ours: list[float], theirs: list[float]) -> Cell | None:
+def gain_cell(ours: list[float], theirs: list[float]) -> Cell | None:
     """Seed by seed. A value that is continued above 1 is not compared with one that is not."""
     pairs = list(zip(ours, theirs, strict=False))
     if any((a < 1) != (b < 1) or math.isinf(a + b) for a, b in pairs):

@@ -56,6 +56,7 @@ def soft_threshold(
             slopes = (slopes @ weight) * (values > 0)[:, None]
         squares = slopes.square().sum(2)
     else:
+        assert rows is not None
         rivals, products = rows @ last.square().T, (rows * (one_hot @ last)) @ last.T
         squares = ((rivals * one_hot).sum(1, keepdim=True) + rivals - 2 * products).relu()
     return SoftThreshold(_root(squares) * drift * (1 - one_hot), flips)

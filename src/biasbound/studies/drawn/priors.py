@@ -1,4 +1,4 @@
-"""The architectures that the workflow certifies. docs/any-model.md says how each was developed."""
+"""The architectures that are certified. docs/certificates.md says how each was developed."""
 
 import math
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Settings and costs of the certificates from `train_certified`: see docs/any-model.md."""
+"""Settings and costs of the certificates from `train_certified`: see docs/certificates.md."""
 
 from typing import Annotated, Any, Literal, Self
 

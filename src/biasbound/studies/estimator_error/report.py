@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from biasbound.report.contents import Check
 from biasbound.report.sheet import Sheet
 from biasbound.report.style import COLOURS, GREY, MARKERS, literal, panels
 from biasbound.report.table import Cell, Table, exactly, number, worded
@@ -47,15 +48,25 @@ def draw(sheet: Sheet) -> None:
         f"space ({title}), over {errors.trials} trials for each number of hypotheses."
     )
     sheet.figure("estimator_error", figure, caption)
-    sizes = (f"RMS error at {count:,} (bits)" for count in (counts[0], counts[-1]))
+    ends_at = (f"RMS error at {count:,} (bits)" for count in (counts[0], counts[-1]))
     notes = [
         "The third estimator is told the split between df and nc, so only sampling error is left.",
         f"Fitting the exact moments would still be off by {worded(errors.floor, 2)} bits.",
     ]
     sheet.table(
         "slopes",
-        Table(caption, ("Estimator", *sizes, "Measured slope", "Published slope"), rows, notes),
+        Table(caption, ("Estimator", *ends_at, "Measured slope", "Published slope"), rows, notes),
     )
+    slope = errors.estimators["known_split"].error_slope
+    sheet.finding(
+        "Theorem 2: the fit's error falls as 1/n, for n sampled models",
+        "Reproduced" if abs(slope - claimed) < 0.1 else "Not reproduced",
+        f"Against an exact value, the sampling error falls as n to the power {slope:.2f}.",
+    )
+    sizes = (
+        f"{errors.trials} trials of up to {counts[-1]:,} hypotheses on {errors.n_test} test points"
+    )
+    sheet.check(Check("estimator_error: the sampling error's slope", [slope], 0.1, sizes))
 
 
 def _figure3(sheet: Sheet, title: str) -> None:

@@ -1,4 +1,4 @@
-"""The learners that the workflow certifies. docs/which-certificate.md says how they were fixed."""
+"""The learners that the workflow certifies. docs/certificates.md says how they were fixed."""
 
 import math
 from collections.abc import Mapping, Sequence

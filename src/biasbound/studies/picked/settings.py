@@ -1,4 +1,4 @@
-"""Settings and costs of the certificates from Pick-to-Learn: see docs/which-certificate.md."""
+"""Settings and costs of the certificates from Pick-to-Learn: see docs/certificates.md."""
 
 from typing import Annotated, Any, Literal, Self
 

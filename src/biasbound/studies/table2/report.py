@@ -1,6 +1,7 @@
 """Table 2: the bits that each published model brings."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from typing import Any
 
 from biasbound.laws.estimate import Estimate
@@ -13,6 +14,8 @@ from biasbound.studies.table1.records import FitByTarget
 from biasbound.studies.table1.report import cells
 from biasbound.studies.table1.report.run import Run
 from biasbound.studies.table2.bits import QuotedModels
+
+_FEW_SHOT = "omniglot"  # the paper gives it a block of its own, as its models differ
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,15 @@ class _Settings:
 def draw(sheet: Sheet) -> None:
     run, settings = Run(sheet), sheet.settings_as(_Settings)
     measured = sheet.records("models", QuotedModels)
-    sheet.table("table2", _as_published(run, settings.published, measured))
+    few_shot = {task: own for task, own in settings.published.items() if task == _FEW_SHOT}
+    rest = {task: own for task, own in settings.published.items() if task != _FEW_SHOT}
+    sheet.table("table2", _table2(run, rest, measured, "Table 2."))
+    if few_shot:
+        table = _table2(run, few_shot, measured, "Table 2, continued.")
+        sheet.table("table2_few_shot", replace(table, notes=()))
+    sheet.table("table2_details", _details(run, settings.published, measured))
+    if run.ranges:
+        _add_finding(run, settings.published)
     marks = {
         task: {name: model.as_paper for name, model in models.quoted.items()}
         for task, models in measured.items()
@@ -40,7 +51,66 @@ def draw(sheet: Sheet) -> None:
     draw_model_curves(run, marks, "each published model at its error rate, read as an MSE")
 
 
-def _as_published(
+def _table2(
+    run: Run,
+    published: dict[str, list[PublishedModel]],
+    measured: dict[str, QuotedModels],
+    name: str,
+) -> Table:
+    """A model's variant, which has a remark in brackets, is only among the details."""
+    models = [each.model for own in published.values() for each in own if "(" not in each.model]
+    models = list(dict.fromkeys(models))
+    rows: list[Row] = []
+    for task, own in published.items():
+        readings: dict[str, dict[str, Cell | str | None]] = {
+            "published": {each.model: exactly(each.bits) for each in own}
+        }
+        if task not in measured:
+            readings["ours"] = dict.fromkeys(readings["published"], run.why_absent(task))
+        else:
+            if task in run.ranges:
+                found = run.ranges[task].as_losses.items()
+                readings["measured"] = {model: cells.estimate_cell(each) for model, each in found}
+            fits = measured[task].quoted.items()
+            readings["extrapolated"] = {model: cells.fitted_cell(m.as_paper) for model, m in fits}
+        for reading, row in readings.items():
+            rows.append([f"{run.titles[task]}, {reading}", *map(row.get, models)])
+    notes = [
+        "A model brings the bits that the network space of Table 1 needs to do as well. The target "
+        "is the model's published error rate, which the paper takes for a mean squared error.",
+        cells.MEASURED_NOTE,
+        cells.FITTED_NOTE,
+        "The paper prints no error rates. The table table2_details has those that we took from its "
+        "sources, some of them unconfirmed; we have no figure where we found none.",
+        *shared_notes(run, "network")[1:],
+    ]
+    caption = f"{name} The inductive bias that each published model brings, in bits."
+    return Table(caption, ("Task", *models), rows, notes)
+
+
+def _add_finding(run: Run, published: dict[str, list[PublishedModel]]) -> None:
+    pairs = [
+        (model.bits, run.ranges[task].as_losses[model.model])
+        for task, own in published.items()
+        for model in own
+        if task in run.ranges
+        and model.model in run.ranges[task].as_losses
+        and "(" not in model.model
+    ]
+    zeros = [ours.bits < 1 for theirs, ours in pairs if not theirs]
+    others = [(theirs, ours) for theirs, ours in pairs if theirs]
+    agree = sum(math.isfinite(e.bits) and (e.low or 0) <= b <= (e.high or 0) for b, e in others)
+    if zeros and others:
+        verdict = "Reproduced" if agree == len(others) else "Reproduced for its zeros only"
+        run.sheet.finding(
+            "The models' bits in Table 2",
+            verdict if all(zeros) else "Not confirmed",
+            f"Of {len(zeros)} published zeros, {sum(zeros)} are under 1 bit here. Of the "
+            f"{len(others)} other figures, a count of our networks confirms {agree}.",
+        )
+
+
+def _details(
     run: Run, published: dict[str, list[PublishedModel]], measured: dict[str, QuotedModels]
 ) -> Table:
     titles = run.titles
@@ -65,7 +135,7 @@ def _as_published(
         columns.insert(-2, "Standardised inputs, step 1 (nats)")
     columns += _with_no_fit(run, "", None)
     return Table(
-        "Table 2. Inductive bias of published models under the network space, in bits. Error rates "
+        "Every reading of Table 2, in bits unless marked. Error rates "
         f"and published bits are quoted; {run.interval_brackets} hold 95% intervals.",
         ("Task", "Model", "Published error (%)", "Source of the error", "Published bits", *columns),
         rows,

@@ -103,7 +103,7 @@ def _like_for_like(run: Run, models: dict[str, str], by_task: dict[str, ModelBit
             *shared_notes(run, "network", "models"),
         ],
         keys=("Task", "Model"),
-        compared=("Test MSE", "Bits"),
+        compared=("Test MSE",),
     )
 
 

@@ -75,10 +75,10 @@ class WithZoo(WithTable1):
         return self
 
     def zoo_departures(self) -> list[str]:
-        """The settings that differ from the full run's, for the tables' notes."""
+        """The settings that differ from the reference run's, for the tables' notes."""
         rows = [self.tasks[name] for name in self.rows if name in self.enabled_tasks]
         shortened = [
-            f"zoo.models.{name}.epochs = {epochs} (full run: {_EPOCHS})"
+            f"zoo.models.{name}.epochs = {epochs} (reference: {_EPOCHS})"
             for name, model in self.zoo.models.items()
             if model.epochs and any(name in row.models for row in rows)
             if (epochs := self.zoo.recipe(name)["epochs"]) not in (_EPOCHS, self.zoo.most_epochs)

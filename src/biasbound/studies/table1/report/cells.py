@@ -18,6 +18,16 @@ RANGE_NOTE = (
     "there is no single figure: a range rests on a model of how the networks vary at each test "
     "point, and a lone lower bound on the count, at 97.5% confidence."
 )
+MEASURED_NOTE = (
+    "Measured: where at least three of our trained networks reach the target, the bits of their "
+    "share, with a 95% interval. Elsewhere a range, from a model of how the networks vary at each "
+    "test point, or only a lower bound."
+)
+FITTED_NOTE = (
+    "Extrapolated: the paper's method, which fits a chi-squared distribution to the networks' "
+    f"losses and reads off its tail. {EXTRAPOLATED} No network reaches the target, so do not cite "
+    "the figure as a measurement."
+)
 LIMITS = {"network": "Network at infinite width, exact", "kernel": "Fitted kernel, exact"}
 RESAMPLING_NOTE = (
     "Square brackets hold the middle 90% of the authors' estimates under resampling, widened where "
@@ -72,6 +82,20 @@ def estimate_cell(estimate: Estimate, mark: str = "") -> Cell:
         text += f"; counted {bits_text(counted)}"
     extra = {"low": low, "high": high, "extrapolated": estimate.extrapolated}
     return Cell(text, value, {**extra, "counted bits": counted})
+
+
+def fitted_cell(estimate: Estimate) -> Cell:
+    """Without its interval, which is that of the fitted family and not of the true bits."""
+    is_beyond = estimate.extrapolated and not estimate.count and estimate.bits > 0
+    return (
+        bits(estimate.bits, EXTRAPOLATED * is_beyond)
+        if math.isfinite(estimate.bits)
+        else Cell("no fit")
+    )
+
+
+def listed(names: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
 def cautioned(

@@ -18,7 +18,9 @@ from biasbound.studies.table1.resampling import Resampled
 class _Settings:
     titles: dict[str, str]  # of every task, switched on or not, in the order of the rows
     notes: dict[str, str] = field(default_factory=dict)  # by task
-    departures: dict[str, list[str]] = field(default_factory=dict)  # from the full run, by section
+    departures: dict[str, list[str]] = field(
+        default_factory=dict
+    )  # from the reference run, by section
     unavailable: list[str] = field(default_factory=list)  # tasks whose download failed
     table2_only: list[str] = field(default_factory=list)  # tasks that run, but not for this report
 
@@ -137,7 +139,10 @@ class Run:
 
     def why_absent(self, task: str) -> str:
         """The cell for a result that the task does not have."""
-        return "download failed" if task in self._settings.unavailable else NOT_RUN
+        return "download failed" if self.is_unavailable(task) else NOT_RUN
+
+    def is_unavailable(self, task: str) -> bool:
+        return task in self._settings.unavailable
 
 
 @dataclass(frozen=True)
@@ -145,6 +150,7 @@ class PublishedBits:
     """A row of the paper's Table 1. Whole numbers stay whole, as they were printed."""
 
     target: float | None = None
+    test_points: int | None = None
     upper_bound: int | float | None = None
     kernel: int | float | None = None
     network: int | float | None = None

@@ -1,6 +1,6 @@
-"""Table 1: the bits that each task needs. The tables that explain it are drawn with it.
+"""Table 1's report: the table, every reading beside it, and the tables that explain them.
 
-To add a column, add an entry to `_COLUMNS`. A space that the config lists gets its own.
+To add a reading, add an entry to `_COLUMNS`. A space that the config lists gets its own.
 """
 
 from collections.abc import Callable, Iterator
@@ -18,7 +18,7 @@ from biasbound.studies.table1.records import (
     SpaceBits,
     UpperBounds,
 )
-from biasbound.studies.table1.report import cells
+from biasbound.studies.table1.report import cells, headline
 from biasbound.studies.table1.report.bridges import (
     kernel_bridge,
     kernel_details,
@@ -34,6 +34,7 @@ _CAPPED = "‡"
 class _Settings:
     published: dict[str, PublishedBits]  # by task
     spaces: list[tuple[str, str]] = field(default_factory=list)  # name and title
+    network_sizes: str = ""
 
 
 @dataclass(frozen=True)
@@ -67,23 +68,31 @@ class _Column:
     title: str
     cell: Callable[[_Row], Cell | str | None]
     always: bool = False  # whether it has a cell for a task that did not run
-    is_result: bool = False  # then it reads "not run" there, and is compared with the reference
+    is_result: bool = False  # then it reads "not run" there
     remarks: Callable[[_Row], list[str | None]] = lambda row: []  # for the task's note
     is_shown: Callable[[Run], object] = lambda run: True
 
 
 def draw(sheet: Sheet) -> None:
     run, settings = Run(sheet), sheet.settings_as(_Settings)
-    sheet.table("table1", _table1(run, settings))
+    upper_bounds = sheet.record("upper_bounds/all", UpperBounds)
+    spaces = list(_space_columns(sheet, settings.spaces))
+    rows = {name: _Row(run, name, PublishedBits(), None) for name in run.tasks}
+    more = [(each.title, {name: each.cell(row) for name, row in rows.items()}) for each in spaces]
+    sheet.table("table1", headline.table1(run, settings.published, more))
+    sheet.findings += headline.findings(run, settings.published, upper_bounds)
+    sheet.checks += headline.checks(run, settings.network_sizes)
+    sheet.table("table1_details", _details(run, settings, upper_bounds, spaces))
     sheet.table("kernel_bridge", kernel_bridge(run, settings.published))
     sheet.table("network_bridge", network_bridge(run, settings.published))
     sheet.table("kernel_details", kernel_details(run))
     sheet.table("network_details", network_details(run))
 
 
-def _table1(run: Run, settings: _Settings) -> Table:
-    upper_bounds = run.sheet.record("upper_bounds/all", UpperBounds)
-    columns = [*_COLUMNS, *_space_columns(run.sheet, settings.spaces)]
+def _details(
+    run: Run, settings: _Settings, upper_bounds: UpperBounds, spaces: list[_Column]
+) -> Table:
+    columns = [*_COLUMNS, *spaces]
     columns = [column for column in columns if column.is_shown(run)]
     rows, notes = [], []
     for name, title in run.titles.items():
@@ -99,7 +108,7 @@ def _table1(run: Run, settings: _Settings) -> Table:
             remarks = [remark for column in columns for remark in column.remarks(row)]
             notes += titled(title, [*remarks, _other_target(row)])
     return Table(
-        "Table 1. Inductive bias that each task needs, in bits. Published figures are quoted "
+        "Every reading of Table 1, in bits unless marked. Published figures are quoted "
         "from Boopathy et al. (2024). Steps are those of the bridge tables; "
         f"{run.interval_brackets} hold 95% intervals.",
         [column.title for column in columns],
@@ -113,9 +122,6 @@ def _table1(run: Run, settings: _Settings) -> Table:
             "The upper bound is a formula in published constants, not in this run's data.",
             *run.departure_notes("kernel", "descent", "network"),
         ],
-        keys=("Task",),
-        headline="Train points",  # only a task that ran has them
-        compared=[column.title for column in columns if column.is_result],
     )
 
 

@@ -1,4 +1,4 @@
-"""losses.csv and bits.csv, a row for each observation. docs/results.md has the columns."""
+"""losses.csv and bits.csv, a row for each observation. docs/workflow.md has the columns."""
 
 import math
 from collections.abc import Iterable, Iterator

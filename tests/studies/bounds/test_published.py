@@ -3,14 +3,15 @@ import torch
 from torch.nn.functional import cross_entropy
 
 from biasbound.certificates.study.outputs import pre_activations
-from biasbound.studies.bounds.splits import Examples
-from biasbound.studies.bounds.training import Schedule
-from biasbound.studies.sparsity.penalties import (
+from biasbound.studies.bounds.published import (
     default_weights,
     slopes_at,
     standardised,
     train_penalised,
 )
+from biasbound.studies.bounds.splits import Examples
+from biasbound.studies.bounds.training import Schedule
+from biasbound.support.errors import ConvergenceError
 
 SGD = {"seed": 3, "steps": 6, "batch_size": 10, "learning_rate": 0.1}
 
@@ -61,3 +62,9 @@ def test_an_input_is_standardised_with_no_regard_to_the_others():
     x = torch.rand(5, 16, generator=torch.Generator().manual_seed(0))
     expected = (x - x.mean(1, keepdim=True)) / x.std(1, correction=0, keepdim=True)
     torch.testing.assert_close(standardised(Examples(x, x[:, 0])).x, expected)
+
+
+def test_divergence_is_an_error(make):
+    start, _, points = case(make, "cpu")
+    with pytest.raises(ConvergenceError, match="diverged"):
+        train_penalised(start, None, points, None, **{**SGD, "learning_rate": 1e30})

@@ -1,27 +1,26 @@
-"""The experiments on sparsity, job by job on a small task, and what their figures plot."""
+"""The COLT paper's experiments, job by job on a small task, and what their figures plot."""
 
 import pkgutil
 
 import numpy as np
-import pandas as pd
 import pytest
 import torch
 
 from biasbound.certificates.network import ReluNetwork
 from biasbound.pipeline.config.run import parse_config
 from biasbound.report.style import styled
+from biasbound.studies.bounds.published import standardised
 from biasbound.studies.bounds.splits import Splits
+from biasbound.studies.bounds.stable_zeros import StableZeros
+from biasbound.studies.bounds.theorem13 import Theorem13
 from biasbound.studies.bounds.weights_file import read_weights, weights_path
 from biasbound.studies.config import Config
-from biasbound.studies.sparsity.certify import low_rank_certifier
-from biasbound.studies.sparsity.penalties import standardised
-from biasbound.studies.sparsity.theorem13 import GreedyTheorem13, StableZeros
 from biasbound.support.errors import SettingError
 from biasbound.support.records import RECORD, read_record
 from biasbound.tasks.task import Task
 from tests.pipeline.stages.in_process import Run, planned
 from tests.report.conftest import KeptSheet
-from tests.studies.configs import assert_full_in_the_reference, checked
+from tests.studies.configs import assert_full_in_the_reference
 from tests.studies.published import assert_level, assert_line, assert_stairs, labelled
 
 CPU = torch.device("cpu")
@@ -30,17 +29,13 @@ CONFIG = {
     "bounds": {
         "prior_points": [50],
         "sizes": [500, 1000],
-        "curve_widths": [16],
         "published": {"steps": 30, "learning_rate": 0.1},
-        "stable": {"steps": 40, "batch_size": 32},
     },
     "sparsity": {
         "architectures": [[6]],
         "size_step": 1,
         "shrinkings": [0],
         "ratio_widths": [4, 8],
-        "from_pretrained": {"moves": [0.01, 0.03], "steps": 10, "batch_size": 100},
-        "from_random": {"steps": 80, "batch_size": 64, "learning_rate": 0.3},
     },
 }
 PUBLISHED = {
@@ -61,7 +56,7 @@ def run(blobs, tmp_path_factory):
 def drawn(run):
     """The tables' rows, by column, and the figures' panels."""
     tables, figures = {}, {}
-    for job in map(run.job, ("draw_theorem13", "draw_sparse_curves")):
+    for job in map(run.job, ["draw_theorem13"]):
         sheet = KeptSheet(run.root, job.settings, run.inputs(job))
         with styled():
             pkgutil.resolve_name(job.stage)(sheet)
@@ -91,7 +86,7 @@ def test_theorem13_follows_from_the_stored_weights(run, drawn, blobs):
 
     def bound(network):
         zeros = StableZeros(network, *sample, 12**0.5 * (1 + 1e-6))
-        return pytest.approx(GreedyTheorem13(zeros, prior, 0.05).best().value)
+        return pytest.approx(Theorem13(zeros, prior, 0.05).best().value)
 
     zero, trained, larger = drawn[0]["penalties"]
     assert [row["Prior's points"] for row in (zero, trained, larger)] == [0, 50, 150]
@@ -102,25 +97,8 @@ def test_theorem13_follows_from_the_stored_weights(run, drawn, blobs):
     assert (trained["Error: published"], trained["Theorem 13: published"]) == (None, 0.25)
 
 
-def test_a_curves_bounds_follow_from_the_stored_weights(run, drawn, blobs):
-    prior, network = stored(run, "train_first_layer", "16-16-prior-50", "prior", "sample-1000")
-    splits, row = Splits(blobs, 50, 0, CPU), drawn[0]["sparse_curves"][1]
-    options = {"delta": 0.05, "choices": 10**30, "rank": 24}
-    certifier = low_rank_certifier(network, prior, splits.sample(1000), **options)
-    for oracle in ("global", "sparse"):
-        assert row[f"Bound: {oracle}"] == pytest.approx(certifier.best(oracle)[1].bound)
-    assert row["Sparse / global"] == pytest.approx(row["Bound: sparse"] / row["Bound: global"])
-    before, after = (each.error(*splits.test()) for each in (prior, network))
-    assert (row["Prior: test error"], row["Test error"]) == (before, after)
-    assert row["Test points mended"] - row["Test points broken"] == round(1000 * (before - after))
-    assert after < row["Bound: sparse"] < 1
-    assert drawn[0]["sparse_by_width"][0].items() <= row.items()
-
-
-@pytest.mark.parametrize(
-    ("rule", "job"), [("train_penalised", "6-prior-50"), ("train_first_layer", "16-16-prior-50")]
-)
-def test_a_prior_ignores_the_sample_and_training_the_test_set(run, blobs, tmp_path, rule, job):
+def test_a_prior_ignores_the_sample_and_training_the_test_set(run, blobs, tmp_path):
+    rule, job = "train_penalised", "6-prior-50"
     other_x = blobs.x_train.copy()
     other_x[np.random.default_rng(0).permutation(2000)[50:]] *= -1
     changed = {
@@ -164,35 +142,21 @@ def test_the_null_is_the_narrowest_networks_activity_at_each_width(run, drawn, b
     assert row["Mean ratio"] == pytest.approx(shares @ (edges[1:] - 0.005), abs=0.006)
 
 
-def test_the_sparse_curves_plot_their_records(run, drawn):
-    for panel, prior_points in zip(drawn[1]["sparse_curves"], (50, 0), strict=True):
-        assert panel.get_ylabel().startswith("Prior from 50" if prior_points else "Random")
-        jobs = (f"16-16-prior-{prior_points}-on-{size}" for size in (500, 1000))
-        points = [record(run, "certify_first_layer", job) for job in jobs]
-        expected = {
-            oracle: [point["certificates"][oracle]["curve_value"] for point in points]
-            for oracle in ("global", "sparse")
-        }
-        expected["test error"] = [point["test_error"] for point in points]
-        if prior_points:
-            expected["hold-out"] = [point["prior_holdout"] for point in points]
-        for label, values in expected.items():
-            assert_line(labelled(panel, label), [500, 1000], values)
+def test_a_published_bound_that_our_reading_misses_is_said_to_be_missed(run):
+    (found,) = (
+        each
+        for each in record(run, "draw_theorem13", None)["findings"]
+        if each["claim"] == "Theorem 13 gives 0.250 for hidden widths 6"
+    )
+    assert found["verdict"] == "Not reproduced under our reading"
 
 
-def test_the_curves_bounds_are_among_the_raw_certificates(run, drawn):
-    job = run.job("tidy_certificates")
-    curves = {label: up for label, up in run.plan.inputs(job).items() if up.rule != "certify"}
-    folder = run.run(job, {label: run.folder(up) for label, up in curves.items()})
-    frame = pd.read_csv(folder / "certificates.csv").query("prior_points == 50")
-    assert set(frame.task) == {"mnist"}
-    for method, bound, error in (
-        ("sparse", "Bound: sparse", "Test error"),
-        ("holdout", "Prior: hold-out bound", "Prior: test error"),
-    ):
-        expected = [[row["Sample"], row[bound], row[error]] for row in drawn[0]["sparse_curves"]]
-        found = frame[frame.method == method][["sample_size", "bound", "test_error"]]
-        np.testing.assert_allclose(found, expected[:2])
+@pytest.mark.parametrize(("name", "loader"), [("mnist", "fashion-mnist"), ("digits", "mnist")])
+def test_published_bounds_go_with_the_data_and_not_its_name(name, loader, tmp_path):
+    config = {"tasks": {name: {"loader": loader, "target": 0.01}}, "bounds": {"task": name}}
+    config |= {key: {"enabled": False} for key in ("rare", "estimator_error")}
+    job = Run(planned(tmp_path, config), tmp_path).job("draw_theorem13")
+    assert bool(job.settings["published"]) == (loader == "mnist")
 
 
 def test_a_network_too_deep_for_the_greedy_search_is_refused():
@@ -202,10 +166,3 @@ def test_a_network_too_deep_for_the_greedy_search_is_refused():
 
 def test_the_reference_is_the_full_run():
     assert_full_in_the_reference("sparsity")
-
-
-def test_the_union_bound_counts_the_curves():
-    def claims(enabled):
-        return checked({"sparsity": {"enabled": enabled}}).claims()
-
-    assert claims(True) - claims(False) == 2 * 3 * 5 * 3  # starts, widths, sizes, bounds

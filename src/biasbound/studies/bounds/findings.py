@@ -1,0 +1,96 @@
+"""What the comparison says of the slides' claims, and what the verdict checks."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+from biasbound.report.contents import Check, Finding
+from biasbound.studies.bounds.contest import Results, mean, oracle_title, start_title, values
+from biasbound.studies.bounds.tables import bounds_cell, gain_cell
+
+_SLIGHT, _CLEAR = 0.005, 0.1  # gains
+
+
+def findings(results: Results) -> Iterator[Finding]:
+    start = results.starts[-1]
+    best = {name: values(results.winners(start, name), name) for name in results.settings.oracles}
+    if gain := gain_cell(best["sparse"], best["global"]):
+        size, others = gain.value or 0, [name for name in best if name != "sparse" and best[name]]
+        rivals = "; ".join(f"{oracle_title(name)} {_mean_text(best[name])}" for name in others)
+        yield Finding(
+            "Sparsity tightens a certificate",
+            "Reproduced" if size > _CLEAR else "Only slightly" if size > _SLIGHT else "Not found",
+            f"With a network and a prior trained for each bound, the sparse one is "
+            f"{_mean_text(best['sparse'])}, which is {gain.text} below the global one. {rivals}.",
+        )
+    yield from _activity(results)
+    if best["sparse"] and (random := values(results.winners(0, "sparse"), "sparse")):
+        yield Finding(
+            "A pretrained prior gives far smaller bounds",
+            "Reproduced" if mean(best["sparse"]) < mean(random) / 2 else "Not reproduced",
+            f"From a random start, the sparse bound is {_mean_text(random)}.",
+        )
+    curve = [values(own, "sparse") for own in results.curve(start, "sparse").values()]
+    if len(curve) > 1:
+        yield Finding(
+            "Bounds fall as the sample grows",
+            "Reproduced"
+            if all(mean(a) > mean(b) for a, b in pairwise(curve))
+            else "Not reproduced",
+            f"From {results.sizes[0]:,} to {results.sizes[-1]:,} points, the sparse bound goes "
+            f"from {_mean_text(curve[0])} to {_mean_text(curve[-1])}. At a fixed distance from the "
+            "prior, the formula itself makes it fall.",
+        )
+    turned, plain = (
+        [network.bound for network in results.drawn(0, eigenbasis).get(results.sizes[-1], [])]
+        for eigenbasis in (True, False)
+    )
+    if turned and plain:
+        yield Finding(
+            "Low rank can tighten a certificate too",
+            "Supported" if max(turned) < min(plain) else "Not found",
+            "From a random start, noise that is shaped along the main directions of each layer's "
+            f"inputs gives a drawn certificate of {_mean_text(turned)}, and other noise "
+            f"{_mean_text(plain)}.",
+        )
+
+
+def _activity(results: Results) -> Iterator[Finding]:
+    rows = [
+        (own, dense) for share, own, dense in results.activity_rows() if share and own and dense
+    ]
+    if rows:
+        pairs = [(values(own, "sparse"), values(dense, "global")) for own, dense in rows]
+        said = "; ".join(
+            f"{_mean_text(ours)} against {_mean_text(theirs)} with "
+            f"{mean([network.active for network in own]):.0%} of the units active"
+            for (own, _), (ours, theirs) in zip(rows, pairs, strict=True)
+        )
+        yield Finding(
+            "Really sparse networks get smaller certificates",
+            "Supported" if any(max(a) < min(b) for a, b in pairs) else "Not found",
+            f"The sparse bound against the global one of a dense network that errs alike: {said}.",
+        )
+
+
+def _mean_text(bounds: list[float]) -> str:
+    cell = bounds_cell([mean(bounds)])
+    return cell.text if cell else ""
+
+
+def checks(results: Results) -> Iterator[Check]:
+    """Three seeds are too few to test a distribution, so the best bounds get a wide tolerance."""
+    settings, width = results.settings, results.candidates[0].design.width
+    for start in results.starts:
+        own = [each for each in results.candidates if each.design.prior_points == start]
+        sizes = (
+            f"{len(own)} networks of width {width}, on {results.sizes[-1]:,} points, that remove "
+            f"{settings.improvement:.0%} of their errors, and a prior from {start:,}"
+        )
+        name = f"bounds: {start_title(start).lower()} start"
+        for oracle in ("global", "sparse"):
+            yield Check(f"{name}, every {oracle} bound", values(own, oracle), None, sizes)
+        for oracle in settings.oracles if start else ():
+            if best := values(results.winners(start, oracle), oracle):
+                yield Check(f"{name}, best {oracle} bound", [mean(best)], 0.1, sizes)
+        if drawn := results.drawn(start).get(results.sizes[-1]):
+            yield Check(f"{name}, drawn bound", [mean([n.bound for n in drawn])], 0.1, sizes)
