@@ -13,6 +13,7 @@ from biasbound.spaces.kernel.descent_state import DescentState, TrainingKernel
 from biasbound.spaces.kernel.gram import Gram, scaled_points
 from biasbound.support.errors import ArtifactError, ConvergenceError, ResourceError, SettingError
 from biasbound.support.records import write_arrays
+from biasbound.tasks.registry import load_task
 from biasbound.tasks.task import Task
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
@@ -355,9 +356,9 @@ def test_equal_test_points_with_other_targets_set_a_floor():
 
 @pytest.fixture(scope="module")
 def clusters():
-    """Each point has a few neighbours, and its kernel values with the others are negligible."""
+    """Each point has a few neighbours, and its kernel values with the others are zero."""
     rng = np.random.default_rng(0)
-    centres = 10 * rng.normal(size=(150, 6))
+    centres = 100 * rng.normal(size=(150, 6))
     x = centres[np.arange(1230) % 150] + 0.5 * rng.normal(size=(1230, 6))
     y = np.sin(x[:, :2])
     return Task(x[:1200], y[:1200], x[1200:], y[1200:], kind="regression")
@@ -388,5 +389,13 @@ def test_sparse_and_dense_steps_resume_each_others_checkpoint(
     assert_same_law(resumed, solver(False).loss_law(clusters), 1e-4)
 
 
+def test_at_the_papers_rates_the_entries_that_are_left_out_change_no_bits():
+    """At far higher rates, Adam would blow them up to the size of its steps."""
+    task = load_task("mnist-5k", train=1500, test=50)
+    dense, sparse = (DescentSolver(sparse=s, epochs=5, device="cpu").loss_law(task) for s in (0, 1))
+    assert sparse.details["sparse"]
+    assert sparse.bits(1e-3) == pytest.approx(dense.bits(1e-3), rel=1e-6)
+
+
 def test_a_wide_kernel_stays_dense(clusters):
-    assert "sparse" not in DescentSolver(20, epochs=1, device="cpu").loss_law(clusters).details
+    assert "sparse" not in DescentSolver(200, epochs=1, device="cpu").loss_law(clusters).details

@@ -20,7 +20,6 @@ _STYLES: dict[str, dict[str, Any]] = {
     "Gradient": look(2),
     "Drawn": look(3),
     "Hold-out": {"color": "black", "ls": "-.", "lw": 0.8},
-    "Test error": {"color": "black", "ls": ":"},
 }
 _SPREAD = "Lines are means over the seeds, and bands their range. A bound of 1 or more is vacuous."
 
@@ -53,7 +52,6 @@ def _draw_curves(sheet: Sheet, results: Results) -> None:
         lines["Drawn"] = {m: [n.bound for n in own] for m, own in results.drawn(start).items()}
         sparse = results.curve(start, "sparse").items()
         lines["Hold-out"] = {m: [n.prior_holdout for n in own] for m, own in sparse if start}
-        lines["Test error"] = {m: [n.errors.test for n in own] for m, own in sparse}
         shown |= {name: None for name, line in lines.items() if _band(ax, name, line)}
         ax.axhline(1, zorder=0, **LEVEL)
         ax.set_title(f"{start_title(start)} start")
@@ -66,7 +64,7 @@ def _draw_curves(sheet: Sheet, results: Results) -> None:
         figure,
         "Each bound on the 3-layer network that is best for it. A network moves as far on every "
         "sample as it must on the largest, to meet the requirement. The hold-out bound is for the "
-        f"prior, and the test error for the sparse bound's network. {_SPREAD}",
+        f"prior. {_SPREAD}",
     )
 
 
@@ -78,25 +76,21 @@ def _draw_activity(sheet: Sheet, results: Results) -> None:
         if own
     }
     twins = {share: dense for share, (_, dense) in rows.items() if dense}
-    for oracle in ("global", "sparse"):
-        line = {share: values(own, oracle) for share, (own, _) in rows.items()}
-        _band(bounds, oracle_title(oracle), line)
-    _band(bounds, "Gradient", {x: values(own, "global") for x, own in twins.items()}, "Twin")
-    _band(errors, "Sparse", {x: [n.errors.test for n in own] for x, (own, _) in rows.items()})
-    _band(errors, "Gradient", {x: [n.errors.test for n in own] for x, own in twins.items()}, "Twin")
+    sparse = {share: own for share, (own, _) in rows.items()}
+    for name, oracle, networks in (("Sparse", "sparse", sparse), ("Global", "global", twins)):
+        _band(bounds, name, {share: values(own, oracle) for share, own in networks.items()})
+        _band(errors, name, {x: [n.errors.test for n in own] for x, own in networks.items()})
     bounds.axhline(1, zorder=0, **LEVEL)
-    bounds.set(yscale="log", ylabel="Bound on the test error")
+    bounds.set(ylabel="Bound on the test error")
     errors.set(ylabel="Test error")
-    plain_log_ticks(bounds)
     for ax in (bounds, errors):
         ax.set(xscale="log", xlabel="Share of the hidden units that are active")
         ax.set_xticks(sorted(rows))
         ax.xaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{share:.0%}"))
         ax.xaxis.set_minor_formatter(NullFormatter())
     labels = {
-        "Sparse": "the network, and its sparse bound",
-        "Global": "its global bound",
-        "Gradient": "a dense twin, and its global bound",
+        "Sparse": "the network, with its sparse bound",
+        "Global": "a dense twin, with its global bound",
     }
     keys = [key(label, **_STYLES[name]) for name, label in labels.items()]
     figure.legend(handles=keys, loc="outside lower center", ncols=3)
@@ -108,12 +102,12 @@ def _draw_activity(sheet: Sheet, results: Results) -> None:
     )
 
 
-def _band(ax: Any, name: str, seeds: Mapping[Any, list[float]], label: str | None = None) -> bool:
+def _band(ax: Any, name: str, seeds: Mapping[Any, list[float]]) -> bool:
     """Whether there was anything to draw."""
     finite = {x: own for x, own in sorted(seeds.items()) if own and math.isfinite(sum(own))}
     if finite:
         style, x = _STYLES[name], list(finite)
-        ax.plot(x, list(map(mean, finite.values())), label=label or name, **style)
+        ax.plot(x, list(map(mean, finite.values())), label=name, **style)
         ends = (list(map(end, finite.values())) for end in (min, max))
         ax.fill_between(x, *ends, color=style["color"], alpha=0.2, lw=0)
     return bool(finite)

@@ -63,7 +63,7 @@ def _start_rows(results: Results, start: int) -> list[Row]:
         rows.append([title, name, *cells, *_learning(networks), random, _least_one(wider)])
 
     for oracle in settings.oracles:
-        against = rival if oracle != "global" else []
+        against = rival if oracle not in ("global", "jacobian") else []
         add(oracle_title(oracle), results.winners(start, oracle), oracle, against)
     add("Global, on the sparse bound's network", sparse, "global", [])
     for eigenbasis, name in ((True, "Drawn"), (False, "Drawn, without its eigenbasis")):
@@ -233,8 +233,7 @@ def _requirement_note(results: Results) -> str:
     settings = results.settings
     return (
         f"The requirement: a network errs on {settings.improvement:.0%} fewer points of the sample "
-        f"than its prior, and on at most {settings.most_error:.0%} of them. The test set chooses "
-        "nothing."
+        f"than its prior, and on at most {settings.most_error:.0%} of them."
     )
 
 
