@@ -109,6 +109,7 @@ def test_the_table_sets_each_bounds_best_against_the_others(run, sheet):
     assert rows["Sparse"][2].extra == {"least": sparse.min(), "most": sparse.max()}
     assert rows["Sparse"][3].value == pytest.approx((1 - sparse / dense).mean())
     assert rows["Global, on the sparse bound's network"][2].value >= dense.mean()
+    assert getattr(rows["Sparse, on networks trained for it"][2], "value", np.inf) >= sparse.mean()
     learned, by_chance = rows["Sparse"][6], rows["Sparse"][8]
     assert by_chance.value < 0.1 <= learned.value
     assert rows["Sparse"][9].value > rows["Sparse"][2].value or sparse.min() >= 1

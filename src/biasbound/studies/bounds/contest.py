@@ -50,6 +50,16 @@ class Results:
         ]
         return best_by_seed(pool, oracle, self.seeds)
 
+    def trained_for(self, start: int, oracle: str) -> list[Network]:
+        """As `winners`, but among those that were trained for this oracle."""
+        wanted = oracle, start, self.settings.improvement
+        pool = [
+            n
+            for n in self.candidates
+            if (n.design.oracle, n.design.prior_points, n.improvement) == wanted
+        ]
+        return best_by_seed(pool, oracle, self.seeds)
+
     def curve(self, start: int, oracle: str) -> dict[int, list[Network]]:
         """By the sample's size: each seed's winning design."""
         winners = self.winners(start, oracle)
@@ -77,10 +87,14 @@ class Results:
         rows: list[tuple[float | None, list[Network], list[Network]]] = []
         rows += [(None, ladder[0], ladder[0])] if ladder else []
         for share in dict.fromkeys(n.design.active[0] for n in self.activity if n not in dense):
-            own = self._best_of(n for n in self.activity if n.design.active[0] == share)
+            own = self.at_share(share, "sparse")
             gaps = [abs(_test_error(rung) - _test_error(own)) for rung in ladder if own]
             rows.append((share, own, ladder[gaps.index(min(gaps))] if gaps else []))
         return rows
+
+    def at_share(self, share: float | None, oracle: str) -> list[Network]:
+        own = [network for network in self.activity if network.design.active[0] == share]
+        return best_by_seed(own, oracle, self.seeds)
 
     def _best_of(self, networks: Iterable[Network]) -> list[Network]:
         return best_by_seed(list(networks), "sparse", self.seeds)

@@ -19,8 +19,9 @@ def findings(results: Results) -> Iterator[Finding]:
         yield Finding(
             "Sparsity tightens a certificate",
             "Reproduced" if size > _CLEAR else "Only slightly" if size > _SLIGHT else "Not found",
-            f"With a network and a prior trained for each bound, the sparse one is "
-            f"{_mean_text(best['sparse'])}, which is {gain.text} below the global one. {rivals}.",
+            "Networks and priors are trained for each bound, and each bound takes its best. The "
+            f"sparse one is {_mean_text(best['sparse'])}, which is {gain.text} below the global "
+            f"one. The others: {rivals}.",
         )
     yield from _activity(results)
     if best["sparse"] and (random := values(results.winners(0, "sparse"), "sparse")):
@@ -46,11 +47,11 @@ def findings(results: Results) -> Iterator[Finding]:
     )
     if turned and plain:
         yield Finding(
-            "Low rank can tighten a certificate too",
-            "Supported" if max(turned) < min(plain) else "Not found",
+            "Structure other than sparsity, such as rank, can tighten a certificate",
+            "Plausible" if max(turned) < min(plain) else "Not found",
             "From a random start, noise that is shaped along the main directions of each layer's "
             f"inputs gives a drawn certificate of {_mean_text(turned)}, and other noise "
-            f"{_mean_text(plain)}.",
+            f"{_mean_text(plain)}. No rank is measured.",
         )
 
 
@@ -66,7 +67,7 @@ def _activity(results: Results) -> Iterator[Finding]:
             for (own, _), (ours, theirs) in zip(rows, pairs, strict=True)
         )
         yield Finding(
-            "Really sparse networks get smaller certificates",
+            "Networks with few active units get smaller certificates",
             "Supported" if any(max(a) < min(b) for a, b in pairs) else "Not found",
             f"The sparse bound against the global one of a dense network that errs alike: {said}.",
         )

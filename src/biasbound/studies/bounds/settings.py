@@ -86,7 +86,7 @@ class DrawnTraining(Section):
 class BoundsConfig(TaskStudy):
     delta: Share = 0.05
     choices_exponent: Annotated[Whole, Field(le=200)] = 30
-    designs_exponent: Whole = 1000
+    designs_exponent: Whole = 3000
     discrete: bool = False
     oracles: tuple[str, ...] = (*RIVALS, "gradient")
     prior_points: Counts = (3000, 5000)

@@ -22,15 +22,16 @@ def best_against_best(results: Results) -> Table:
         "Bound, with designs counted",
     )
     notes = [
-        f"{_SPREAD} Each of the global, Jacobian and sparse bounds has the same list of priors "
-        "and networks trained for it, and each oracle takes its best of all those networks.",
+        f"{_SPREAD} The same list of priors and networks is trained for each of the global, "
+        "Jacobian and sparse bounds, and each bound takes its best of all those networks. If only "
+        "the last layer moves, the three are equal.",
         _requirement_note(results),
         "Errors removed are a share of the prior's, net. The random move has the same layer and "
         "length, and is judged on the sample.",
         "The drawn certificate moves every layer, and neither it nor the hold-out bound has to "
         "meet the requirement. The hold-out bound is for the prior of the best sparse bound.",
         f"The last column also counts 1e{settings.designs_exponent} designs of the priors' recipe, "
-        "which was developed with MNIST's training points in view.",
+        "which was developed with MNIST's training points in view. Cite a bound from that column.",
         *_notes(results),
     ]
     caption = (
@@ -60,12 +61,13 @@ def _start_rows(results: Results, start: int) -> list[Row]:
             _layers(networks),
         ]
         random = _removed(networks, lambda errors: errors.sample, "random_move")
-        rows.append([title, name, *cells, *_learning(networks), random, _least_one(wider)])
+        rows.append([title, name, *cells, *_learning(networks), random, _certified(wider)])
 
     for oracle in settings.oracles:
         against = rival if oracle not in ("global", "jacobian") else []
         add(oracle_title(oracle), results.winners(start, oracle), oracle, against)
     add("Global, on the sparse bound's network", sparse, "global", [])
+    add("Sparse, on networks trained for it", results.trained_for(start, "sparse"), "sparse", rival)
     for eigenbasis, name in ((True, "Drawn"), (False, "Drawn, without its eigenbasis")):
         if drawn := results.drawn(start, eigenbasis).get(results.sizes[-1]):
             wider = [kl_inverse(n.errors.sample, n.complexity + nats / n.points) for n in drawn]
@@ -75,7 +77,7 @@ def _start_rows(results: Results, start: int) -> list[Row]:
                 "all",
                 *_learning(drawn),
             )
-            rows.append([title, name, *cells, None, _least_one(wider)])
+            rows.append([title, name, *cells, None, _certified(wider)])
     if start and sparse:
         error = error_cell(mean([network.prior.test for network in sparse]))
         held = bounds_cell([network.prior_holdout for network in sparse])
@@ -137,14 +139,20 @@ def activity(results: Results) -> Table:
             rows.append([aim, _NONE_MEETS, *[None] * 7])
             continue
         shares = (_percent([getattr(n, name) for n in own]) for name in ("active", "silent"))
-        bounds = (bounds_cell(values(own, oracle)) for oracle in ("sparse", "global"))
+        rivals = own if not share else results.at_share(share, "global")
+        bounds = bounds_cell(values(own, "sparse")), bounds_cell(values(rivals, "global"))
         twin: Row = [None, None]
         if share and dense:
             twin = [_learning(dense)[0], bounds_cell(values(dense, "global"))]
         rows.append([aim, *shares, _layers(own), _learning(own)[0], *bounds, *twin])
     columns = (
         *("Share aimed at", "Active units", "Units never on", "Layer that moves", "Test error"),
-        *("Sparse bound", "Global bound", "Dense twin: test error", "Dense twin: global bound"),
+        *(
+            "Sparse bound",
+            "Best global bound",
+            "Dense twin: test error",
+            "Dense twin: global bound",
+        ),
     )
     notes = [
         f"{_SPREAD} A dense twin is trained for the global bound, from a prior that saw fewer "
@@ -188,8 +196,8 @@ def bounds_cell(bounds: list[float]) -> Cell | None:
     return _spread(bounds, worded)
 
 
-def _least_one(bounds: list[float]) -> Cell | None:
-    return rounded_up(bound := mean([min(1.0, each) for each in bounds]), mark=vacuous_mark(bound))
+def _certified(bounds: list[float]) -> Cell | None:
+    return bounds_cell([min(1.0, each) for each in bounds])
 
 
 def gain_cell(ours: list[float], theirs: list[float]) -> Cell | None:
@@ -240,7 +248,8 @@ def _requirement_note(results: Results) -> str:
 def _notes(results: Results) -> list[str]:
     settings = results.settings
     return [
-        f"All bounds hold at once with probability {1 - settings.delta:g}: a union bound covers "
+        f"Given the recipe, all bounds hold at once with probability {1 - settings.delta:g}: a "
+        "union bound covers "
         f"1e{settings.choices_exponent} choices of a prior's settings, a sample and a theorem. "
         "Bounds are rounded up.",
         f"{VACUOUS} Vacuous: it certifies nothing, and is continued above 1 only for comparison.",
