@@ -11,6 +11,9 @@ code:
   biasbound.pipeline.stages.task:run: {digest: "82e3061998a7aa7a", token: "dba6c3de843f623f3eb3b59b63a65b9306e420be0affad1b7ba1f084d37ac6a1"}
   biasbound.studies.architectures.bits:run: {digest: "a63b43109746d301", token: "260d0cd5c1834f04d67ea2a542753318b68a8bfdd38b3d4214933013256c6ce4"}
   biasbound.studies.architectures.first_points:run: {digest: "3cec9b7cdafeff37", token: "c512496c54820dee7badd522e096eeff1bd356aa2e0d7fad55d1864a8eab1541"}
+  biasbound.studies.bounds.candidates:curves: {digest: "6c74b7ca4c3fb210", token: "4b72037109a7bd067ceb33cb86e8849bdce50937a14ea80f70848215eff2f904"}
+  biasbound.studies.bounds.candidates:run: {digest: "3dc73191f5e252ca", token: "9f51efc7302cf877948fe495592692f29a18d7c3311b893816abba814f19cf28"}
+  biasbound.studies.bounds.drawn:run: {digest: "ebc2dfa8ee433edb", token: "a7dc286b917a6303b152d081fe33b581b673eabd3eb436bfbb193499934c15e7"}
   biasbound.studies.bounds.published:run: {digest: "af337b8bfe1da36f", token: "7e012b8e1b76f4681c8276180cfc0985bef354b8395236e44cf3834e6f39a5b5"}
   biasbound.studies.bounds.published_bounds:run: {digest: "db33827917e3c17d", token: "9c49b28e75d08c858c7929615611f02c44c037138f0c2853ff789c164af19911"}
   biasbound.studies.drawn.train:row: {digest: "3ed04c2ec5f9f53f", token: "1f90863aa73a1dca0111c38f5c9f0aa32b7cf577bd70c371d9838fd2cdc49e64"}

@@ -53,6 +53,12 @@ def publish(plan: Plan) -> None:
             works.setdefault(_record_folder(job), []).append(job)
     stands_in = any(job.kind == "stand-in" for job in plan.jobs)
     published = published_receipts(find(REFERENCE, plan.root)) if stands_in else []
+    old = (
+        read_record(find(REFERENCE, plan.root) / RECEIPTS / RECORD)["artifacts"]
+        if published
+        else []
+    )
+    keys_of_papers = {each["key"] for each in old if each.get("target") == DEFAULT_TARGET}
     with replacing(REFERENCE) as folder:
         receipts = []
         papers = plan.with_ancestors(job for job in reports if job.target == DEFAULT_TARGET)
@@ -61,7 +67,9 @@ def publish(plan: Plan) -> None:
             chosen = [job for job in jobs if job.kind == "stand-in"] or jobs
             if all(job in fresh for job in chosen):
                 _copy_record(chosen, folder / name / RECORD)
-            target = {"target": DEFAULT_TARGET if chosen[0] in papers else "beyond"}
+            # What lies behind a stand-in is known only from the old reference.
+            is_papers = chosen[0] in papers or chosen[0].key in keys_of_papers
+            target = {"target": DEFAULT_TARGET if is_papers else "beyond"}
             receipts += [each | target for each in _receipts(chosen[0], published)]
         write_record(folder / RECEIPTS / RECORD, "provenance", {"artifacts": receipts})
         config = {key: value for key, value in plan.config.items() if key != "mirror"}
