@@ -78,7 +78,7 @@ def test_table1_is_a_view_of_its_details(run):
     )
     for column, detailed in (
         ("Kernel, exact", "Kernel, exact (step 6)"),
-        ("Network, measured: low", "Network, with no fit: low"),
+        ("Network, count or range: low", "Network, with no fit: low"),
         ("Network, extrapolated", "Network, fitted (step 4)"),
     ):
         assert row[column] == details[detailed] != ""

@@ -365,14 +365,14 @@ def drawn_cost(settings: dict[str, Any]) -> Cost:
 
 def penalised_training_cost(config: WithBounds, name: str) -> Cost:
     sweep, sgd = SparsitySweep(config.sparsity, config.bounds), config.bounds.published
-    points = (len(sweep.networks(name)) + 1) * sgd.steps * sgd.batch_size
+    points = 2 * (len(sweep.networks(name)) + 1) * sgd.steps * sgd.batch_size
     hidden = sweep.penalised[name].hidden
     return _cost(hidden, sweep.sizes[-1], _minutes(hidden, points))
 
 
 def greedy_search_cost(config: WithBounds, name: str) -> Cost:
     sweep = SparsitySweep(config.sparsity, config.bounds)
-    points = (len(sweep.networks(name)) + len(config.sparsity.shrinkings)) * sweep.sizes[-1]
+    points = 4 * (len(sweep.networks(name)) + len(config.sparsity.shrinkings)) * sweep.sizes[-1]
     hidden = sweep.penalised[name].hidden
     return _cost(hidden, sweep.sizes[-1], _minutes(hidden, points))
 

@@ -25,7 +25,7 @@ _AMPLE_MB = 6000
 _ORDINARY_MB = 13_500  # with a scheduler's overhead, what a machine of 16 GB can give a job
 # At a bandwidth up to 1, this share of the points at most stay linked after screening.
 _LINKED_SHARES = {"mnist": 0.25, "cifar10": 0.1}
-_SKIPPING_GAIN = 5.5  # of the sampler's fast path, over dense products
+_SKIPPING_GAIN = 9  # of the sampler's fast path, over dense products
 
 
 def exact_kernel(config: WithTable1, task: str, test_points: int | None) -> Cost:
@@ -87,7 +87,7 @@ def networks(config: WithTable1, task: str, count: int) -> Cost:
     network, size = config.network, expected_size(config, task)
     work = 6 * count * weights_of(config, size) * size.train * network.epochs
     # Few of a narrow network's units fall silent.
-    gain = min(_SKIPPING_GAIN, 1 + network.width / 100) if network.sampler == "fast" else 1
+    gain = min(_SKIPPING_GAIN, 1 + network.width / 64) if network.sampler == "fast" else 1
     return training_cost(config, task, 40 * weights_of(config, size) // 10**6, work / gain)
 
 

@@ -70,7 +70,9 @@ def _table2(
         else:
             if task in run.ranges:
                 found = run.ranges[task].as_losses.items()
-                readings["measured"] = {model: cells.estimate_cell(each) for model, each in found}
+                readings["count or range"] = {
+                    model: cells.estimate_cell(each) for model, each in found
+                }
             fits = measured[task].quoted.items()
             readings["extrapolated"] = {model: cells.fitted_cell(m.as_paper) for model, m in fits}
         for reading, row in readings.items():
@@ -78,7 +80,7 @@ def _table2(
     notes = [
         "A model brings the bits that the network space of Table 1 needs to do as well. The target "
         "is the model's published error rate, which the paper takes for a mean squared error.",
-        cells.MEASURED_NOTE,
+        cells.UNFITTED_NOTE,
         cells.FITTED_NOTE,
         "The paper prints no error rates. The table table2_details has those that we took from its "
         "sources, some of them unconfirmed; we have no figure where we found none.",

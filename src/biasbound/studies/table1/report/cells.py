@@ -18,10 +18,11 @@ RANGE_NOTE = (
     "there is no single figure: a range rests on a model of how the networks vary at each test "
     "point, and a lone lower bound on the count, at 97.5% confidence."
 )
-MEASURED_NOTE = (
-    "Measured: where at least three of our trained networks reach the target, the bits of their "
-    "share, with a 95% interval. Elsewhere a range, from a model of how the networks vary at each "
-    "test point, or only a lower bound."
+UNFITTED_NOTE = (
+    "Count or range: where at least three of our trained networks reach the target, the bits of "
+    "their share, with a 95% interval in brackets. Elsewhere there is only a lower bound, or a "
+    "range from a model of how the networks vary at each test point. We have checked that model "
+    "only as far as 20 bits."
 )
 FITTED_NOTE = (
     "Extrapolated: the paper's method, which fits a chi-squared distribution to the networks' "

@@ -17,7 +17,7 @@ _NEAR = 0.15  # of a published figure, to count as reproduced
 _COLUMNS = (
     *("Task", "Target MSE", "Test points", "Upper bound, published"),
     *("Kernel, published", "Kernel, exact"),
-    *("Network, published", "Network, measured", "Network, extrapolated"),
+    *("Network, published", "Network, count or range", "Network, extrapolated"),
 )
 _NOTES = (
     "Published figures are quoted from Boopathy et al. (2024), and the upper bound from their "
@@ -25,7 +25,7 @@ _NOTES = (
     "the paper's number of them is unknown or differs, or where its target differs.",
     "Kernel, exact: from a formula, with no sampling. On images the paper's kernel barely uses its "
     "training labels, so cite these bits only as a reproduction.",
-    cells.MEASURED_NOTE,
+    cells.UNFITTED_NOTE,
     cells.FITTED_NOTE,
 )
 
@@ -154,7 +154,7 @@ def _order_finding(run: Run, quoted: Published) -> Finding:
     return Finding(
         f"Bits rise in the order {ordered(theirs)}",
         "Reproduced" if rises and kernel == ordered(theirs) else "Not confirmed",
-        f"For each test point, the kernel's bits have the order {kernel}. The networks' measured "
+        f"For each test point, the kernel's bits have the order {kernel}. The networks' "
         f"ranges {'have' if rises else 'do not show'} the paper's order.",
     )
 
