@@ -141,7 +141,10 @@ class _Planner:
                 node = self._node(rule, job, inputs | read)
         else:
             node = self._node(rule, job, inputs)
-            stand_in = self._stand_ins.find(node.job, whole, any_code=False)
+            # A job that this run makes itself may turn out otherwise under the same key.
+            follows_own = not all(each.borrows for each in inputs.values())
+            is_remade = follows_own and self._config.from_reference is not True
+            stand_in = None if is_remade else self._stand_ins.find(node.job, whole, any_code=False)
         if stand_in is None:
             return node
         outdated = node.outdated | ({rule.name} if stand_in.key != node.job.key else set())
