@@ -126,7 +126,7 @@ def _receipts(job: Job, published: list[Receipt]) -> list[dict[str, Any]]:
         folders = sorted(job.home.glob("[0-9]*-*")) if job.part else [job.folder]
         found = [intact_receipt(folder, job.key) for folder in folders]
     stored = (asdict(receipt) for receipt in found if receipt)
-    left_out = ("files", "inputs")
+    left_out = ("files", "inputs", "modules")
     return [
         {name: value for name, value in each.items() if name not in left_out and value is not None}
         for each in stored

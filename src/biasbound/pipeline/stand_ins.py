@@ -19,7 +19,7 @@ def record_folder(rule: str, name: str, key: str) -> str:
 
 
 def published_receipts(reference: Path) -> list[Receipt]:
-    """They are stored without the digests of files and inputs."""
+    """They are stored without the digests of files, inputs and modules."""
     path = reference / RECEIPTS / RECORD
     if not path.exists():
         raise ArtifactError(
@@ -27,7 +27,8 @@ def published_receipts(reference: Path) -> list[Receipt]:
             "repository, and the publish target writes it"
         )
     stored = read_record(path)["artifacts"]
-    return [typed(Receipt, {**each, "files": {}, "inputs": {}}, path) for each in stored]
+    digests: dict[str, dict[str, str]] = {"files": {}, "inputs": {}, "modules": {}}
+    return [typed(Receipt, {**each, **digests}, path) for each in stored]
 
 
 class StandIns:
