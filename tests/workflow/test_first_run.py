@@ -75,7 +75,7 @@ def test_own_data_becomes_a_row_and_its_title_stays_text(project, own_table):
     own_table["title"] = HOSTILE
     before = project.receipts()
     project.snakemake(TABLE1)
-    table = project / "results/tiny/table1/table1"
+    table = project / "results/tiny/table1/table1_details"
     with table.with_suffix(".csv").open(newline="") as file:
         rows = {row["Task"]: row for row in csv.DictReader(file)}
     assert rows[f"'{HOSTILE}"]["Train points"] == "48"
