@@ -8,11 +8,6 @@ SGD = "steps", "batch_size", "learning_rate"
 RUNS_SPARSITY = cfg.sparsity.enabled and cfg.runs(cfg.bounds)
 ORACLES_USED = {f"bounds.oracles: {name}": ORACLES[name] for name in cfg.bounds.oracles}
 
-
-def by_name(names):
-    return {name: {"name": name} for name in names}
-
-
 BOUND_RECORDS = {
     label: record_of(rule, task=cfg.bounds.task, each=by_name(names if is_on else ()))
     for label, rule, names, is_on in (

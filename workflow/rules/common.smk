@@ -1,4 +1,8 @@
 # Names that every study's rules may use.
+from dataclasses import asdict
+
+from biasbound.report.verdict import checks_in
+
 TASKS = [task for task in cfg.rows if task in cfg.enabled_tasks]
 
 
@@ -22,3 +26,11 @@ def quoted(table):
 
 def task_notes(tasks):
     return {task: cfg.tasks[task].note for task in tasks if cfg.tasks[task].note}
+
+
+def by_name(names):
+    return {name: {"name": name} for name in names}
+
+
+def reference_checks(job):
+    return {"reference": list(map(asdict, checks_in(store.find("results/reference"))))}

@@ -1,12 +1,4 @@
-from dataclasses import asdict
-
 import yaml
-
-from biasbound.report.verdict import checks_in
-
-
-def reference_checks(job):
-    return {"reference": list(map(asdict, checks_in(store.find("results/reference"))))}
 
 
 rule draw_comparison:
