@@ -211,7 +211,7 @@ bounds:
   task: mnist
   delta: 0.05 # the chance that any bound of the run fails
   choices_exponent: 30 # a union bound over 10^30 choices; 3 is enough if no prior was tuned on the task
-  designs_exponent: 3000 # one column also counts 10^3000 designs of the priors' recipe
+  designs_exponent: 3000 # on MNIST, which shaped the priors' recipe, certified errors also count 10^3000 designs
   discrete: false # true: the inputs take so few values that independent points can be equal
   oracles: [global, jacobian, sparse, gradient] # or also per-input. The first three are trained for
   prior_points: [3000, 5000] # the largest is set aside; the published recipe takes the smallest

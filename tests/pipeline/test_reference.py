@@ -1,13 +1,15 @@
 """The committed reference run, and the pages that quote it."""
 
 import re
+import shutil
 from pathlib import Path
 
 import pytest
 
-from biasbound.pipeline.reference import replot
+from biasbound.pipeline.reference import MANIFEST, Manifest, replot
 from biasbound.report.excerpts import EXCERPT, refreshed
 from biasbound.support.atomic import write_text
+from biasbound.support.records import read_typed, write_record
 
 ROOT = Path(__file__).parents[2]
 REFERENCE = ROOT / "results/reference"
@@ -38,6 +40,16 @@ def test_its_records_give_its_tables_byte_for_byte(tmp_path, unrendered):
     )
     skipped = {Path(report.name, name) for report in done.skipped for name in report.files}
     assert published - skipped == drawn != set()
+
+
+def test_a_table_that_it_has_lost_is_named(tmp_path, unrendered):
+    copy, lost = shutil.copytree(REFERENCE, tmp_path / "copy"), Path("table1/table1.md")
+    manifest = read_typed(copy / MANIFEST, Manifest)
+    reports = [report for report in manifest.reports if report.name == "table1"]
+    write_record(copy / MANIFEST, "manifest", Manifest(manifest.config, reports))
+    (copy / lost).unlink()
+    changed = replot(copy, tmp_path / "replot", SUCCESSORS).changed
+    assert [path for path in changed if path.parent.name == "table1"] == [lost]
 
 
 def test_it_comes_from_committed_code():

@@ -69,7 +69,8 @@ def assert_histogram(panel, histogram, curves):
 
 def tidy_frame(report, folder, inputs):
     file = f"{report.__name__}.csv"
-    draw_report(report, folder, {"seed": 7, "task": "mnist", "label": "Cut"}, inputs, [file])
+    settings = {"seed": 7, "task": "mnist", "choices_exponent": 3, "designs_exponent": 0}
+    draw_report(report, folder, {**settings, "label": "Cut"}, inputs, [file])
     return pd.read_csv(folder / file)
 
 

@@ -158,8 +158,8 @@ if cfg.runs(cfg.bounds):
                     *("stable", "fine_tuning", "from_random"),
                 ),
                 "improvement": cfg.bounds.improvements[0],
-                **cfg.bounds.pick("delta", "choices_exponent", "designs_exponent"),
-                **cfg.bounds.pick("oracles", "most_error"),
+                **cfg.bounds.pick("delta", "oracles", "most_error"),
+                **cfg.union_bound,
             },
         shell:
             store.run_stage
@@ -218,7 +218,7 @@ rule tidy_certificates:
         **store.resources,
     params:
         stage="biasbound.studies.bounds.tidy:certificates",
-        settings=cfg.bounds.pick("task", "delta"),
+        settings={**cfg.bounds.pick("task", "delta"), **cfg.union_bound},
     shell:
         store.run_stage
 

@@ -84,7 +84,8 @@ def replot(reference: Path, destination: Path, successors: Path) -> Replotted:
     for path, content in (drawn := _tables(destination)).items():
         if path in origins or path not in origins.values():  # or else a new table has its name
             ours.setdefault(origins.get(path, path), []).append(content)
-    compared = sorted(theirs.keys() - undrawn)
+    # A table that the manifest lists counts even if the reference has lost it.
+    compared = sorted({*theirs, *(ours.keys() & origins.values())} - undrawn)
     return Replotted(
         [path for path in compared if not _is_same(ours.get(path, []), theirs.get(path))],
         skipped,

@@ -1,7 +1,10 @@
 """The reference's certificates, and what its verdict on sparsity rests on."""
 
+import math
 import shutil
 
+import mpmath
+import pandas as pd
 import pytest
 
 from biasbound.studies.bounds.recheck import from_terms
@@ -30,6 +33,24 @@ def test_no_random_move_meets_the_requirement_and_every_curves_network_does(refe
             allowed = min(0.2, (1 - network["improvement"]) * network["prior"]["sample"])
             assert network["random_move"]["sample"] > allowed
             assert network["meets"] or not label.startswith("curves/pretrained")
+
+
+def test_every_certified_error_counts_the_recipes_designs():
+    rows = pd.read_csv(REFERENCE / "data/certificates.csv").query("method != 'theorem13'")
+    assert (rows.query("method != 'holdout'").log_settings > 3030 * math.log(10)).all()
+    table = pd.read_csv(REFERENCE / "bounds/best_against_best.csv").set_index("Certificate")
+    for name in ("Global", "Sparse", "Gradient", "Drawn", "Hold-out"):
+        method = name.lower().replace("-", "")
+        assert table.loc[[name], "Certified error: most"].iloc[0] in {
+            *rows[rows.method == method].bound
+        }
+    for row in rows.query("method == 'holdout'").iloc[::20].itertuples():
+        m, errors = row.sample_size, round(row.sample_error * row.sample_size)
+        bound = mpmath.mpf(row.bound)
+        terms = (
+            mpmath.binomial(m, k) * bound**k * (1 - bound) ** (m - k) for k in range(errors + 1)
+        )
+        assert -3036 < mpmath.log10(mpmath.fsum(terms) / row.delta) < -3030
 
 
 def test_the_columns_are_documented(tmp_path):

@@ -23,6 +23,14 @@ def test_bounds_on_inputs_prepared_from_the_whole_training_set_are_refused(step)
         parse_config({"tasks": {"mnist": own}}, Config)
 
 
+@pytest.mark.parametrize(
+    ("loader", "exponent"), [("mnist", 3000), ("mnist-5k", 3000), ("fashion-mnist", 0)]
+)
+def test_designs_are_counted_on_the_data_that_shaped_the_recipe(loader, exponent):
+    config = checked({"tasks": {"mnist": {"loader": loader}}})
+    assert config.union_bound["designs_exponent"] == exponent
+
+
 def test_each_rival_gets_the_same_candidates_and_effort():
     jobs = Contest(checked({}).bounds, 0).candidates
     for start in ("random", "pretrained"):

@@ -105,14 +105,14 @@ def test_the_table_sets_each_bounds_best_against_the_others(run, sheet):
     table = sheet.tables["best_against_best"]
     rows = {row[1]: row for row in table.rows if row[0] == "Pretrained"}
     dense, sparse = (np.array(least_by_seed(run, oracle)) for oracle in ("global", "sparse"))
-    assert rows["Global"][2].value == pytest.approx(dense.mean())
-    assert rows["Sparse"][2].extra == {"least": sparse.min(), "most": sparse.max()}
-    assert rows["Sparse"][3].value == pytest.approx((1 - sparse / dense).mean())
-    assert rows["Global, on the sparse bound's network"][2].value >= dense.mean()
-    assert getattr(rows["Sparse, on networks trained for it"][2], "value", np.inf) >= sparse.mean()
-    learned, by_chance = rows["Sparse"][6], rows["Sparse"][8]
+    assert rows["Global"][3].value == pytest.approx(dense.mean())
+    assert rows["Sparse"][3].extra == {"least": sparse.min(), "most": sparse.max()}
+    assert rows["Sparse"][4].value == pytest.approx((1 - sparse / dense).mean())
+    assert rows["Global, on the sparse bound's network"][3].value >= dense.mean()
+    assert getattr(rows["Sparse, on networks trained for it"][3], "value", np.inf) >= sparse.mean()
+    learned, by_chance = rows["Sparse"][7], rows["Sparse"][9]
     assert by_chance.value < 0.1 <= learned.value
-    assert rows["Sparse"][9].value > rows["Sparse"][2].value or sparse.min() >= 1
+    assert rows["Hold-out"][2].value > rows["Hold-out"][3].value
 
 
 def test_a_curve_keeps_its_distance_and_shows_the_seeds_spread(run, sheet):

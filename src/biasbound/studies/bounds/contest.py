@@ -1,10 +1,11 @@
 """The comparison as its tables and figures read it: each bound's best network, seed by seed."""
 
-import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from statistics import fmean
 
 from biasbound.report.sheet import Sheet
+from biasbound.studies.bounds.designs import certified
 from biasbound.studies.bounds.records import DrawnNetwork, DrawnNetworks, Network, Networks, best
 
 ORACLE_TITLES = {"jacobian": "Jacobian"}
@@ -38,7 +39,12 @@ class Results:
         self.sizes = sorted({network.size for network in (*self.candidates, *self.smaller)})
 
     def winners(
-        self, start: int, oracle: str, improvement: float | None = None, layer: int | None = None
+        self,
+        start: int,
+        oracle: str,
+        improvement: float | None = None,
+        layer: int | None = None,
+        trained_for: str | None = None,
     ) -> list[Network]:
         """One for each seed, on the largest sample, or none if some seed has none."""
         pool = [
@@ -47,18 +53,13 @@ class Results:
             if network.design.prior_points == start
             and network.improvement == (improvement or self.settings.improvement)
             and layer in (None, network.design.layer)
+            and trained_for in (None, network.design.oracle)
         ]
         return best_by_seed(pool, oracle, self.seeds)
 
-    def trained_for(self, start: int, oracle: str) -> list[Network]:
-        """As `winners`, but among those that were trained for this oracle."""
-        wanted = oracle, start, self.settings.improvement
-        pool = [
-            n
-            for n in self.candidates
-            if (n.design.oracle, n.design.prior_points, n.improvement) == wanted
-        ]
-        return best_by_seed(pool, oracle, self.seeds)
+    def certified(self, networks: list[Network], oracle: str) -> list[float]:
+        exponent = self.settings.designs_exponent
+        return [certified(each.certificates[oracle], exponent).bound for each in networks]
 
     def curve(self, start: int, oracle: str) -> dict[int, list[Network]]:
         """By the sample's size: each seed's winning design."""
@@ -96,6 +97,12 @@ class Results:
         own = [network for network in self.activity if network.design.active[0] == share]
         return best_by_seed(own, oracle, self.seeds)
 
+    def like_for_like(self, share: float | None, twins: list[Network]) -> list[Network]:
+        """That share's networks with no more tries than the twins had, which move one layer."""
+        own = [network for network in self.activity if network.design.active[0] == share]
+        alike = [each for each in own if twins and each.design.layer == twins[0].design.layer]
+        return self._best_of(alike)
+
     def _best_of(self, networks: Iterable[Network]) -> list[Network]:
         return best_by_seed(list(networks), "sparse", self.seeds)
 
@@ -109,10 +116,6 @@ def values(networks: Iterable[Network], oracle: str) -> list[float]:
     return [network.certificates[oracle].curve_value for network in networks]
 
 
-def mean(numbers: list[float]) -> float:
-    return math.fsum(numbers) / len(numbers)
-
-
 def oracle_title(name: str) -> str:
     return ORACLE_TITLES.get(name, name.capitalize())
 
@@ -122,4 +125,4 @@ def start_title(prior_points: int) -> str:
 
 
 def _test_error(networks: list[Network]) -> float:
-    return mean([network.errors.test for network in networks])
+    return fmean([network.errors.test for network in networks])

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
+from statistics import fmean
 
 from biasbound.report.contents import Check, Finding
-from biasbound.studies.bounds.contest import Results, mean, oracle_title, start_title, values
+from biasbound.studies.bounds.contest import Results, oracle_title, start_title, values
 from biasbound.studies.bounds.tables import bounds_cell, gain_cell
 
 _SLIGHT, _CLEAR = 0.005, 0.1  # gains
@@ -14,20 +15,23 @@ def findings(results: Results) -> Iterator[Finding]:
     start = results.starts[-1]
     best = {name: values(results.winners(start, name), name) for name in results.settings.oracles}
     if gain := gain_cell(best["sparse"], best["global"]):
-        size, others = gain.value or 0, [name for name in best if name != "sparse" and best[name]]
-        rivals = "; ".join(f"{oracle_title(name)} {_mean_text(best[name])}" for name in others)
+        size, winners = gain.value or 0, {name: results.winners(start, name) for name in best}
+        proved = "; ".join(
+            f"{oracle_title(name)} {_mean_text(results.certified(own, name))}"
+            for name, own in winners.items()
+            if own
+        )
         yield Finding(
             "Sparsity tightens a certificate",
             "Reproduced" if size > _CLEAR else "Only slightly" if size > _SLIGHT else "Not found",
             "Networks and priors are trained for each bound, and each bound takes its best. The "
-            f"sparse one is {_mean_text(best['sparse'])}, which is {gain.text} below the global "
-            f"one. The others: {rivals}.",
+            f"sparse one is then {gain.text} below the global one. The certified errors: {proved}.",
         )
     yield from _activity(results)
     if best["sparse"] and (random := values(results.winners(0, "sparse"), "sparse")):
         yield Finding(
             "A pretrained prior gives far smaller bounds",
-            "Reproduced" if mean(best["sparse"]) < mean(random) / 2 else "Not reproduced",
+            "Reproduced" if fmean(best["sparse"]) < fmean(random) / 2 else "Not reproduced",
             f"From a random start, the sparse bound is {_mean_text(random)}.",
         )
     curve = [values(own, "sparse") for own in results.curve(start, "sparse").values()]
@@ -35,7 +39,7 @@ def findings(results: Results) -> Iterator[Finding]:
         yield Finding(
             "Bounds fall as the sample grows",
             "Reproduced"
-            if all(mean(a) > mean(b) for a, b in pairwise(curve))
+            if all(fmean(a) > fmean(b) for a, b in pairwise(curve))
             else "Not reproduced",
             f"From {results.sizes[0]:,} to {results.sizes[-1]:,} points, the sparse bound goes "
             f"from {_mean_text(curve[0])} to {_mean_text(curve[-1])}. At a fixed distance from the "
@@ -50,31 +54,33 @@ def findings(results: Results) -> Iterator[Finding]:
             "Structure other than sparsity, such as rank, can tighten a certificate",
             "Plausible" if max(turned) < min(plain) else "Not found",
             "From a random start, noise that is shaped along the main directions of each layer's "
-            f"inputs gives a drawn certificate of {_mean_text(turned)}, and other noise "
+            f"inputs gives a drawn bound of {_mean_text(turned)}, and other noise "
             f"{_mean_text(plain)}. No rank is measured.",
         )
 
 
 def _activity(results: Results) -> Iterator[Finding]:
-    rows = [
-        (own, dense) for share, own, dense in results.activity_rows() if share and own and dense
-    ]
-    if rows:
-        pairs = [(values(own, "sparse"), values(dense, "global")) for own, dense in rows]
-        said = "; ".join(
-            f"{_mean_text(ours)} against {_mean_text(theirs)} with "
-            f"{mean([network.active for network in own]):.0%} of the units active"
-            for (own, _), (ours, theirs) in zip(rows, pairs, strict=True)
-        )
+    said, is_lower = [], False
+    for share, own, dense in results.activity_rows():
+        if share and own and dense:
+            ours, theirs = values(own, "sparse"), values(dense, "global")
+            said.append(
+                f"{_mean_text(ours)} against {_mean_text(theirs)} with "
+                f"{fmean([network.active for network in own]):.0%} of the units active"
+            )
+            alike = values(results.like_for_like(share, dense), "sparse")
+            is_lower |= max(alike or ours) < min(theirs)
+    if said:
         yield Finding(
             "Networks with few active units get smaller certificates",
-            "Supported" if any(max(a) < min(b) for a, b in pairs) else "Not found",
-            f"The sparse bound against the global one of a dense network that errs alike: {said}.",
+            "Supported" if is_lower else "Not found",
+            "The sparse bound against the global one of a dense network that errs alike: "
+            f"{'; '.join(said)}.",
         )
 
 
 def _mean_text(bounds: list[float]) -> str:
-    cell = bounds_cell([mean(bounds)])
+    cell = bounds_cell([fmean(bounds)])
     return cell.text if cell else ""
 
 
@@ -92,6 +98,6 @@ def checks(results: Results) -> Iterator[Check]:
             yield Check(f"{name}, every {oracle} bound", values(own, oracle), None, sizes)
         for oracle in settings.oracles if start else ():
             if best := values(results.winners(start, oracle), oracle):
-                yield Check(f"{name}, best {oracle} bound", [mean(best)], 0.1, sizes)
+                yield Check(f"{name}, best {oracle} bound", [fmean(best)], 0.1, sizes)
         if drawn := results.drawn(start).get(results.sizes[-1]):
-            yield Check(f"{name}, drawn bound", [mean([n.bound for n in drawn])], 0.1, sizes)
+            yield Check(f"{name}, drawn bound", [fmean([n.bound for n in drawn])], 0.1, sizes)

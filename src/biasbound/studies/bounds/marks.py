@@ -7,7 +7,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from biasbound.report.style import COLOURS, GREY, MARKERS, panels
-from biasbound.report.table import Cell
+from biasbound.report.table import Cell, as_cell, rounded_up
 
 VACUOUS = "†"
 LEVEL: dict[str, Any] = {"color": GREY, "linewidth": 0.8}
@@ -15,6 +15,10 @@ LEVEL: dict[str, Any] = {"color": GREY, "linewidth": 0.8}
 
 def vacuous_mark(bound: float) -> str:
     return VACUOUS if bound >= 1 else ""
+
+
+def bound_cell(bound: float, decimals: int = 3) -> Cell:
+    return as_cell(rounded_up(bound, decimals, vacuous_mark(bound)))
 
 
 def error_cell(value: float | None) -> Cell | None:

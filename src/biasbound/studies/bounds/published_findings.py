@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from biasbound.report.contents import Check, Finding
-from biasbound.report.table import rounded_up
-from biasbound.studies.bounds.marks import vacuous_mark
+from biasbound.studies.bounds.marks import bound_cell
 from biasbound.studies.bounds.published_study import Family, Study
 
 _NEAR = 0.15  # of a published figure, to count as reproduced
@@ -63,5 +62,4 @@ def _at_largest(study: Study, prior_points: int) -> list[tuple[Family, float]]:
 
 
 def _text(bound: float) -> str:
-    cell = rounded_up(bound, mark=vacuous_mark(bound))
-    return cell.text if cell else ""
+    return bound_cell(bound).text

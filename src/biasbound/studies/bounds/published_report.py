@@ -12,13 +12,13 @@ from biasbound.report.table import (
     departure_notes,
     exactly,
     number,
-    rounded_up,
     whole,
 )
 from biasbound.studies.bounds import published_findings
 from biasbound.studies.bounds.marks import (
     LEVEL,
     VACUOUS,
+    bound_cell,
     error_cell,
     key,
     look,
@@ -130,7 +130,7 @@ def _distances(study: Study) -> Table:
                     number(max(family.prior_slopes) * len(family.prior_slopes), 2),
                     number(math.hypot(*network.distances)),
                     _theorem13_cell(network.greedy),
-                    *(rounded_up(p.value, mark=vacuous_mark(p.value)) for p in network.shrunk),
+                    *(bound_cell(p.value) for p in network.shrunk),
                     _quoted(study, family, network.size),
                 ]
             )
@@ -176,9 +176,10 @@ def _named(family: Family) -> Row:
 
 
 def _theorem13_cell(bound: Theorem13Bound | None) -> Cell | None:
-    if bound is None or not (cell := rounded_up(bound.value, mark=vacuous_mark(bound.value))):
+    if bound is None:
         return None
-    return Cell(cell.text, cell.value, {term: getattr(bound, term) for term in THEOREM13_TERMS})
+    terms = {term: getattr(bound, term) for term in THEOREM13_TERMS}
+    return Cell(bound_cell(bound.value).text, bound.value, terms)
 
 
 def _share(value: float) -> Cell:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from statistics import fmean
 from typing import Any
 
 from matplotlib.ticker import FuncFormatter, NullFormatter
@@ -9,7 +10,7 @@ from matplotlib.ticker import FuncFormatter, NullFormatter
 from biasbound.report.sheet import Sheet
 from biasbound.report.style import panels
 from biasbound.studies.bounds import findings, tables
-from biasbound.studies.bounds.contest import Results, mean, oracle_title, start_title, values
+from biasbound.studies.bounds.contest import Results, oracle_title, start_title, values
 from biasbound.studies.bounds.marks import LEVEL, key, look, plain_log_ticks, size_panels
 
 _STYLES: dict[str, dict[str, Any]] = {
@@ -21,6 +22,7 @@ _STYLES: dict[str, dict[str, Any]] = {
     "Drawn": look(3),
     "Hold-out": {"color": "black", "ls": "-.", "lw": 0.8},
 }
+_BOUND = "Bound for a fixed recipe"
 _SPREAD = "Lines are means over the seeds, and bands their range. A bound of 1 or more is vacuous."
 
 
@@ -55,7 +57,7 @@ def _draw_curves(sheet: Sheet, results: Results) -> None:
         shown |= {name: None for name, line in lines.items() if _band(ax, name, line)}
         ax.axhline(1, zorder=0, **LEVEL)
         ax.set_title(f"{start_title(start)} start")
-    axes[0].set_ylabel("Bound on the test error")
+    axes[0].set_ylabel(_BOUND)
     plain_log_ticks(axes[0])
     keys = [key(name, **style) for name, style in _STYLES.items() if name in shown]
     figure.legend(handles=keys, loc="outside lower center", ncols=4)
@@ -71,7 +73,7 @@ def _draw_curves(sheet: Sheet, results: Results) -> None:
 def _draw_activity(sheet: Sheet, results: Results) -> None:
     figure, (bounds, errors) = panels(2, height=2.7)
     rows = {
-        mean([n.active for n in own]): (own, dense)
+        fmean([n.active for n in own]): (own, dense)
         for _, own, dense in results.activity_rows()
         if own
     }
@@ -81,7 +83,7 @@ def _draw_activity(sheet: Sheet, results: Results) -> None:
         _band(bounds, name, {share: values(own, oracle) for share, own in networks.items()})
         _band(errors, name, {x: [n.errors.test for n in own] for x, own in networks.items()})
     bounds.axhline(1, zorder=0, **LEVEL)
-    bounds.set(ylabel="Bound on the test error")
+    bounds.set(ylabel=_BOUND)
     errors.set(ylabel="Test error")
     for ax in (bounds, errors):
         ax.set(xscale="log", xlabel="Share of the hidden units that are active")
@@ -107,7 +109,7 @@ def _band(ax: Any, name: str, seeds: Mapping[Any, list[float]]) -> bool:
     finite = {x: own for x, own in sorted(seeds.items()) if own and math.isfinite(sum(own))}
     if finite:
         style, x = _STYLES[name], list(finite)
-        ax.plot(x, list(map(mean, finite.values())), label=name, **style)
+        ax.plot(x, list(map(fmean, finite.values())), label=name, **style)
         ends = (list(map(end, finite.values())) for end in (min, max))
         ax.fill_between(x, *ends, color=style["color"], alpha=0.2, lw=0)
     return bool(finite)

@@ -314,6 +314,13 @@ class WithBounds(Config):
     bounds: BoundsConfig = BoundsConfig()
     sparsity: SparsityConfig = SparsityConfig()
 
+    @property
+    def union_bound(self) -> dict[str, int]:
+        """What the reports count. MNIST shaped the recipe, which is fixed for other data."""
+        loader = self.tasks[self.bounds.task].loader if self.runs(self.bounds) else None
+        designs = self.bounds.designs_exponent if loader in ("mnist", "mnist-5k") else 0
+        return {**self.bounds.pick("choices_exponent"), "designs_exponent": designs}
+
     def claims(self) -> int:
         """Those that the run's union bound covers. A study that shares it adds its own."""
         return Contest(self.bounds, self.seed).claims

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Callable, Sequence
+from statistics import fmean
 
-from biasbound.certificates.inequality import kl_inverse
-from biasbound.report.table import Cell, Row, Table, departure_notes, number, rounded_up, whole
-from biasbound.studies.bounds.contest import Results, mean, oracle_title, start_title, values
-from biasbound.studies.bounds.marks import VACUOUS, error_cell, vacuous_mark
+from biasbound.report.table import Cell, Row, Table, departure_notes, number, whole
+from biasbound.studies.bounds.contest import Results, oracle_title, start_title, values
+from biasbound.studies.bounds.designs import certified_draw, certified_prior
+from biasbound.studies.bounds.marks import VACUOUS, bound_cell, error_cell
 from biasbound.studies.bounds.records import DrawnNetwork, Errors, Network
 
 _NONE_MEETS = "no network meets the requirement"
@@ -17,9 +18,9 @@ def best_against_best(results: Results) -> Table:
     rows = [row for start in reversed(results.starts) for row in _start_rows(results, start)]
     settings, count = results.settings, len(results.seeds)
     columns = (
-        *("Start", "Certificate", "Bound", "Below the best global bound", "Layer that moves"),
-        *("Test error", "Errors removed: sample", "Errors removed: test", "By a random move"),
-        "Bound, with designs counted",
+        *("Start", "Certificate", "Certified error", "Bound for a fixed recipe"),
+        *("Below the best global bound", "Layer that moves", "Test error"),
+        *("Errors removed: sample", "Errors removed: test", "By a random move"),
     )
     notes = [
         f"{_SPREAD} The same list of priors and networks is trained for each of the global, "
@@ -30,8 +31,6 @@ def best_against_best(results: Results) -> Table:
         "length, and is judged on the sample.",
         "The drawn certificate moves every layer, and neither it nor the hold-out bound has to "
         "meet the requirement. The hold-out bound is for the prior of the best sparse bound.",
-        f"The last column also counts 1e{settings.designs_exponent} designs of the priors' recipe, "
-        "which was developed with MNIST's training points in view. Cite a bound from that column.",
         *_notes(results),
     ]
     caption = (
@@ -43,45 +42,37 @@ def best_against_best(results: Results) -> Table:
 
 def _start_rows(results: Results, start: int) -> list[Row]:
     settings, title, rows = results.settings, start_title(start), list[Row]()
-    nats = settings.designs_exponent * math.log(10)
     rival, sparse = (results.winners(start, oracle) for oracle in ("global", "sparse"))
 
     def add(name: str, networks: list[Network], oracle: str, against: list[Network]) -> None:
         if not networks:
             rows.append([title, name, _NONE_MEETS, *[None] * 7])
             return
-        terms = [network.certificates[oracle] for network in networks]
-        wider = [
-            kl_inverse(c.empirical_loss, c.complexity + nats / c.points) / (1 - c.p) for c in terms
-        ]
         bounds = values(networks, oracle)
-        cells: Row = [
-            bounds_cell(bounds),
-            gain_cell(bounds, values(against, "global")),
-            _layers(networks),
-        ]
+        both = map(bounds_cell, (results.certified(networks, oracle), bounds))
+        gain = gain_cell(bounds, values(against, "global"))
         random = _removed(networks, lambda errors: errors.sample, "random_move")
-        rows.append([title, name, *cells, *_learning(networks), random, _certified(wider)])
+        rows.append([title, name, *both, gain, _layers(networks), *_learning(networks), random])
 
     for oracle in settings.oracles:
         against = rival if oracle not in ("global", "jacobian") else []
         add(oracle_title(oracle), results.winners(start, oracle), oracle, against)
     add("Global, on the sparse bound's network", sparse, "global", [])
-    add("Sparse, on networks trained for it", results.trained_for(start, "sparse"), "sparse", rival)
+    own = results.winners(start, "sparse", trained_for="sparse")
+    add("Sparse, on networks trained for it", own, "sparse", rival)
     for eigenbasis, name in ((True, "Drawn"), (False, "Drawn, without its eigenbasis")):
         if drawn := results.drawn(start, eigenbasis).get(results.sizes[-1]):
-            wider = [kl_inverse(n.errors.sample, n.complexity + nats / n.points) for n in drawn]
-            cells = (
-                bounds_cell([network.bound for network in drawn]),
-                None,
-                "all",
-                *_learning(drawn),
-            )
-            rows.append([title, name, *cells, None, _certified(wider)])
+            wider = [certified_draw(network, settings.designs_exponent) for network in drawn]
+            cells = (bounds_cell([network.bound for network in each]) for each in (wider, drawn))
+            rows.append([title, name, *cells, None, "all", *_learning(drawn), None])
     if start and sparse:
-        error = error_cell(mean([network.prior.test for network in sparse]))
-        held = bounds_cell([network.prior_holdout for network in sparse])
-        rows.append([title, "Hold-out", held, None, "none", error, *[None] * 4])
+        delta = settings.delta / 10**settings.choices_exponent
+        held = (
+            bounds_cell([certified_prior(network, delta, exponent) for network in sparse])
+            for exponent in (settings.designs_exponent, 0)
+        )
+        error = error_cell(fmean([network.prior.test for network in sparse]))
+        rows.append([title, "Hold-out", *held, None, "none", error, *[None] * 3])
     return rows
 
 
@@ -136,27 +127,26 @@ def activity(results: Results) -> Table:
     for share, own, dense in results.activity_rows():
         aim = f"{share:.0%}" if share else "none"
         if not own:
-            rows.append([aim, _NONE_MEETS, *[None] * 7])
+            rows.append([aim, _NONE_MEETS, *[None] * 8])
             continue
         shares = (_percent([getattr(n, name) for n in own]) for name in ("active", "silent"))
         rivals = own if not share else results.at_share(share, "global")
         bounds = bounds_cell(values(own, "sparse")), bounds_cell(values(rivals, "global"))
-        twin: Row = [None, None]
+        twin: Row = [None] * 3
         if share and dense:
-            twin = [_learning(dense)[0], bounds_cell(values(dense, "global"))]
+            alike = bounds_cell(values(results.like_for_like(share, dense), "sparse"))
+            twin = [alike, _learning(dense)[0], bounds_cell(values(dense, "global"))]
         rows.append([aim, *shares, _layers(own), _learning(own)[0], *bounds, *twin])
     columns = (
         *("Share aimed at", "Active units", "Units never on", "Layer that moves", "Test error"),
-        *(
-            "Sparse bound",
-            "Best global bound",
-            "Dense twin: test error",
-            "Dense twin: global bound",
-        ),
+        *("Sparse bound", "Best global bound", "Sparse bound, moving the twin's layer"),
+        *("Dense twin: test error", "Dense twin: global bound"),
     )
     notes = [
         f"{_SPREAD} A dense twin is trained for the global bound, from a prior that saw fewer "
         "points: the one of a few sizes whose network's test error is nearest.",
+        "A twin moves its second layer. The sparse networks may try others too, so only the column "
+        "for that layer compares equal effort.",
         _requirement_note(results),
         *_notes(results),
     ]
@@ -173,7 +163,7 @@ def certificates(results: Results) -> Table:
             *map(error_cell, (network.prior.test, network.errors.test)),
             *map(number, (network.distance, max(terms.noise), terms.kl, terms.complexity)),
             *(error_cell(terms.empirical_loss), number(terms.p, 1)),
-            rounded_up(terms.curve_value, mark=vacuous_mark(terms.curve_value)),
+            bound_cell(terms.curve_value),
         ]
         for network in (*results.candidates, *results.smaller, *results.activity)
         for oracle, terms in network.certificates.items()
@@ -189,15 +179,7 @@ def certificates(results: Results) -> Table:
 
 
 def bounds_cell(bounds: list[float]) -> Cell | None:
-    def worded(bound: float) -> str:
-        cell = rounded_up(bound, 3 if bound < 1 else 1)
-        return cell.text + vacuous_mark(bound) if cell else ""
-
-    return _spread(bounds, worded)
-
-
-def _certified(bounds: list[float]) -> Cell | None:
-    return bounds_cell([min(1.0, each) for each in bounds])
+    return _spread(bounds, lambda bound: bound_cell(bound, 3 if bound < 1 else 1).text)
 
 
 def gain_cell(ours: list[float], theirs: list[float]) -> Cell | None:
@@ -213,11 +195,11 @@ def _spread(numbers: list[float], worded: Callable[[float], str]) -> Cell | None
         return None
     low, high = min(numbers), max(numbers)
     ends = f" ({worded(low)} to {worded(high)})" if len(numbers) > 1 else ""
-    return Cell(worded(mean(numbers)) + ends, mean(numbers), {"least": low, "most": high})
+    return Cell(worded(fmean(numbers)) + ends, fmean(numbers), {"least": low, "most": high})
 
 
 def _percent(shares: list[float]) -> Cell:
-    return Cell(f"{round(mean(shares), 3) + 0.0:.1%}", mean(shares))
+    return Cell(f"{round(fmean(shares), 3) + 0.0:.1%}", fmean(shares))
 
 
 def _layers(networks: list[Network]) -> str:
@@ -225,7 +207,7 @@ def _layers(networks: list[Network]) -> str:
 
 
 def _learning(networks: Sequence[Network | DrawnNetwork]) -> Row:
-    error = error_cell(mean([network.errors.test for network in networks]))
+    error = error_cell(fmean([network.errors.test for network in networks]))
     return [error, _removed(networks, lambda e: e.sample), _removed(networks, lambda e: e.test)]
 
 
@@ -247,11 +229,17 @@ def _requirement_note(results: Results) -> str:
 
 def _notes(results: Results) -> list[str]:
     settings = results.settings
+    designs = (
+        "A bound is for a fixed recipe of training, which lets the bounds be compared. Ours was "
+        "developed with the sample in view, so only a certified error, which also counts "
+        f"1e{settings.designs_exponent} designs of the recipe, is proved of the test error. Each "
+        "network's is in data/certificates.csv."
+    )
     return [
-        f"Given the recipe, all bounds hold at once with probability {1 - settings.delta:g}: a "
-        "union bound covers "
-        f"1e{settings.choices_exponent} choices of a prior's settings, a sample and a theorem. "
-        "Bounds are rounded up.",
+        *[designs] * bool(settings.designs_exponent),
+        f"The certified errors hold at once with probability {1 - settings.delta:g}: a union bound "
+        f"covers 1e{settings.choices_exponent} choices of a prior's settings, a sample and a "
+        "theorem. Bounds are rounded up.",
         f"{VACUOUS} Vacuous: it certifies nothing, and is continued above 1 only for comparison.",
         *departure_notes(settings.departures),
         *results.notes,

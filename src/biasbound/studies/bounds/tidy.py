@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from biasbound.report.sheet import Sheet
 from biasbound.report.table import Values
+from biasbound.studies.bounds.designs import certified, certified_draw, certified_prior
 from biasbound.studies.bounds.published_records import PenalisedNetworks, Theorem13Bound
 from biasbound.studies.bounds.published_report import THEOREM13_TERMS
 from biasbound.studies.bounds.records import (
@@ -27,11 +28,13 @@ _CERTIFICATES = (
 
 def certificates(sheet: Sheet) -> None:
     rows: list[Values] = []
+    choices, designs = 10 ** sheet.settings["choices_exponent"], sheet.settings["designs_exponent"]
     for group in ("candidates", "curves", "activity"):
         for record in sheet.records(group, Networks).values():
-            rows += (row for network in record.networks for row in _oracles_rows(network))
+            for network in record.networks:
+                rows += _oracles_rows(network, choices, designs)
     for drawn in sheet.records("drawn", DrawnNetworks).values():
-        rows += map(_drawn_row, drawn.networks)
+        rows += (_drawn_row(certified_draw(network, designs)) for network in drawn.networks)
     for family in sheet.records("penalised", PenalisedNetworks).values():
         rows += _published_rows(family, sheet.settings["delta"])
     write_certificates(sheet, ({"task": sheet.settings["task"], **row} for row in once(rows)))
@@ -63,7 +66,7 @@ def theorem13_values(theorem: Theorem13Bound) -> Values:
     return {**bound_values("theorem13", theorem.value), **terms}
 
 
-def _oracles_rows(network: Network) -> Iterator[Values]:
+def _oracles_rows(network: Network, choices: int, designs: int) -> Iterator[Values]:
     design, first = network.design, next(iter(network.certificates.values()))
     shared = {
         "architecture": f"{design.width}-{design.width}",
@@ -75,11 +78,12 @@ def _oracles_rows(network: Network) -> Iterator[Values]:
     own = {"network": f"seed-{network.seed}-{network.name}", "test_error": network.errors.test}
     own["reach"] = " ".join(f"{distance:g}" for distance in first.distances)
     for oracle, certificate in network.certificates.items():
-        yield {**shared, **own, **oracle_values(oracle, certificate)}
+        yield {**shared, **own, **oracle_values(oracle, certified(certificate, designs))}
     if design.prior_points:  # it bounds the prior, so the row is the prior's
         prior = {"network": f"seed-{network.seed}-{design.name}", "test_error": network.prior.test}
         prior["sample_error"] = network.prior.sample
-        yield {**shared, **prior, **bound_values("holdout", network.prior_holdout)}
+        bound = certified_prior(network, first.delta / choices, designs)
+        yield {**shared, **prior, **bound_values("holdout", bound)}
 
 
 def _drawn_row(network: DrawnNetwork) -> Values:

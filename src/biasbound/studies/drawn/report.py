@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
-from biasbound.certificates.inequality import kl_inverse
 from biasbound.report.sheet import Sheet
 from biasbound.report.table import (
     Row,
@@ -15,6 +14,7 @@ from biasbound.report.table import (
     rounded_up,
     whole,
 )
+from biasbound.studies.bounds.designs import widened
 from biasbound.studies.bounds.marks import VACUOUS, error_cell
 from biasbound.studies.bounds.tidy import bound_values, write_certificates
 from biasbound.studies.drawn.records import DrawnModel, DrawnModels
@@ -129,14 +129,11 @@ def draw_rows(sheet: Sheet) -> None:
 
 
 def _with_designs(model: DrawnModel, exponent: int | None) -> DrawnModel:
-    """A wider union bound holds for the same draw, so counting designs trains nothing again."""
     if not exponent:
         return model
-    nats = exponent * math.log(10)
-    complexity = model.complexity + nats / model.points
-    bound = kl_inverse(model.sample_error, complexity)
+    bound, complexity = widened(model.sample_error, model.complexity, model.points, exponent)
     vacuous = model.vacuous or bound >= 1 - 1 / (model.classes or math.inf)
-    settings = model.log_settings + nats
+    settings = model.log_settings + exponent * math.log(10)
     return replace(
         model, bound=bound, vacuous=vacuous, log_settings=settings, complexity=complexity
     )

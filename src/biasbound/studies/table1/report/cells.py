@@ -95,7 +95,7 @@ def fitted_cell(estimate: Estimate) -> Cell:
     )
 
 
-def listed(names: list[str]) -> str:
+def with_and(names: list[str]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 

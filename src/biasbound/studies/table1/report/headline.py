@@ -71,7 +71,7 @@ def _is_comparable(run: Run, task: str, quoted: PublishedBits) -> bool:
 
 def _remarks(run: Run) -> Iterator[str]:
     if poor := [run.titles[name] for name, network in run.networks.items() if network.pooled]:
-        yield f"The networks learn little or nothing on {cells.listed(poor)}."
+        yield f"The networks learn little or nothing on {cells.with_and(poor)}."
     for name, kernel in run.kernels.items():
         if kernel.n_test != (whole_set := run.tasks[name].n_test):
             yield f"{run.titles[name]}: the networks have all {whole_set:,} test points."
@@ -113,7 +113,7 @@ def _kernel_finding(run: Run, quoted: Published) -> Finding:
         for title, (ours, theirs) in pairs.items()
     ]
     if others := [run.titles[name] for name in quoted if run.titles[name] not in pairs]:
-        said.append(f"The figures for {cells.listed(others)} are {NOT_COMPARABLE}.")
+        said.append(f"The figures for {cells.with_and(others)} are {NOT_COMPARABLE}.")
     verdict = "Not comparable" if not pairs else "Reproduced" if agrees else "Not reproduced"
     return Finding("The kernel's bits in Table 1", verdict, " ".join(said))
 
@@ -128,13 +128,13 @@ def _network_finding(run: Run, quoted: Published) -> Finding:
         for name, each in counted.items()
     ]
     if others := [run.titles[name] for name in measured if name not in counted]:
-        said.append(f"On {cells.listed(others)}, too few networks reach the target to count.")
+        said.append(f"On {cells.with_and(others)}, too few networks reach the target to count.")
     confirmed = [
         run.titles[name]
         for name, each in counted.items()
         if _is_comparable(run, name, quoted[name]) and _holds(each, quoted[name].network)
     ]
-    verdict = f"Reproduced for {cells.listed(confirmed)} only" if confirmed else "Not confirmed"
+    verdict = f"Reproduced for {cells.with_and(confirmed)} only" if confirmed else "Not confirmed"
     verdict = "Reproduced" if len(confirmed) == len(quoted) else verdict
     return Finding("The networks' bits in Table 1", verdict, " ".join(said))
 
