@@ -52,8 +52,10 @@ def test_a_table_that_it_has_lost_is_named(tmp_path, unrendered):
     assert [path for path in changed if path.parent.name == "table1"] == [lost]
 
 
-def test_it_comes_from_committed_code():
-    assert "dirty" not in (REFERENCE / "provenance/records.csv").read_text(encoding="utf-8")
+def test_it_comes_from_committed_code_and_names_its_downloads():
+    records = (REFERENCE / "provenance/records.csv").read_text(encoding="utf-8")
+    assert "dirty" not in records
+    assert "fetch,mnist," in records
 
 
 def test_it_is_small():

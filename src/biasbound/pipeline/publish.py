@@ -8,7 +8,7 @@ from typing import Any
 from biasbound.pipeline.freshness import fresh_receipts
 from biasbound.pipeline.layout import PUBLISHED, REFERENCE, TIDY, find
 from biasbound.pipeline.plan import DEFAULT_TARGET, Job, Plan
-from biasbound.pipeline.receipts import Receipt, intact_receipt
+from biasbound.pipeline.receipts import intact_receipt
 from biasbound.pipeline.reference import (
     MANIFEST,
     Manifest,
@@ -16,12 +16,13 @@ from biasbound.pipeline.reference import (
     draw_reports,
     replacing,
 )
-from biasbound.pipeline.stand_ins import RECEIPTS, published_receipts, record_folder
+from biasbound.pipeline.stand_ins import RECEIPTS, record_folder, stored_receipts
 from biasbound.support.atomic import write_bytes
 from biasbound.support.errors import ArtifactError, SettingError
 from biasbound.support.records import RECORD, read_record, write_record
 
 _COMPARISON = "biasbound.report.comparison:draw"
+_DOWNLOAD = "fetch"
 _SUMMARY = "biasbound.report.summary:draw"
 _PROVENANCE = PublishedReport(
     "provenance", "biasbound.report.provenance:draw", {}, {"all": RECEIPTS}
@@ -52,12 +53,7 @@ def publish(plan: Plan) -> None:
         if job.kind != "report":
             works.setdefault(_record_folder(job), []).append(job)
     stands_in = any(job.kind == "stand-in" for job in plan.jobs)
-    published = published_receipts(find(REFERENCE, plan.root)) if stands_in else []
-    old = (
-        read_record(find(REFERENCE, plan.root) / RECEIPTS / RECORD)["artifacts"]
-        if published
-        else []
-    )
+    old = stored_receipts(find(REFERENCE, plan.root)) if stands_in else []
     keys_of_papers = {each["key"] for each in old if each.get("target") == DEFAULT_TARGET}
     with replacing(REFERENCE) as folder:
         receipts = []
@@ -70,7 +66,10 @@ def publish(plan: Plan) -> None:
             # What lies behind a stand-in is known only from the old reference.
             is_papers = chosen[0] in papers or chosen[0].key in keys_of_papers
             target = {"target": DEFAULT_TARGET if is_papers else "beyond"}
-            receipts += [each | target for each in _receipts(chosen[0], published)]
+            receipts += [each | target for each in _receipts(chosen[0], old)]
+        # A download has no record to stand in for it, so the plan does not list it.
+        fetched = {each["name"] for each in receipts if each["rule"] == _DOWNLOAD}
+        receipts += [e for e in old if e["rule"] == _DOWNLOAD and e["name"] not in fetched]
         write_record(folder / RECEIPTS / RECORD, "provenance", {"artifacts": receipts})
         config = {key: value for key, value in plan.config.items() if key != "mirror"}
         described = [*(_described(plan, job) for job in reports), _PROVENANCE]
@@ -117,14 +116,12 @@ def _summary(plan: Plan, page: Job, others: list[PublishedReport]) -> PublishedR
     return replace(_described(plan, page), inputs={f"report/{name}": name for name in own})
 
 
-def _receipts(job: Job, published: list[Receipt]) -> list[dict[str, Any]]:
+def _receipts(job: Job, old: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """Of the whole piece of work, however it was divided, without the files' digests."""
-    found: list[Receipt | None]
     if job.kind == "stand-in":
-        found = [each for each in published if (each.name, each.key) == (job.name, job.key)]
-    else:
-        folders = sorted(job.home.glob("[0-9]*-*")) if job.part else [job.folder]
-        found = [intact_receipt(folder, job.key) for folder in folders]
+        return [each for each in old if (each["name"], each["key"]) == (job.name, job.key)]
+    folders = sorted(job.home.glob("[0-9]*-*")) if job.part else [job.folder]
+    found = (intact_receipt(folder, job.key) for folder in folders)
     stored = (asdict(receipt) for receipt in found if receipt)
     left_out = ("files", "inputs", "modules")
     return [

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from biasbound.pipeline.digests import file_digest
 from biasbound.pipeline.plan import Job
@@ -18,7 +19,7 @@ def record_folder(rule: str, name: str, key: str) -> str:
     return f"records/{rule}/{name}-{key}"
 
 
-def published_receipts(reference: Path) -> list[Receipt]:
+def stored_receipts(reference: Path) -> list[dict[str, Any]]:
     """They are stored without the digests of files, inputs and modules."""
     path = reference / RECEIPTS / RECORD
     if not path.exists():
@@ -26,16 +27,16 @@ def published_receipts(reference: Path) -> list[Receipt]:
             f"from_reference needs {reference}/, which is not here. It comes with a clone of the "
             "repository, and the publish target writes it"
         )
-    stored = read_record(path)["artifacts"]
-    digests: dict[str, dict[str, str]] = {"files": {}, "inputs": {}, "modules": {}}
-    return [typed(Receipt, {**each, **digests}, path) for each in stored]
+    return list(read_record(path)["artifacts"])
 
 
 class StandIns:
     def __init__(self, reference: Path) -> None:
         self._reference = reference
         self._receipts: dict[tuple[str, str], list[Receipt]] = defaultdict(list)
-        for receipt in published_receipts(reference):
+        digests: dict[str, dict[str, str]] = {"files": {}, "inputs": {}, "modules": {}}
+        for stored in stored_receipts(reference):
+            receipt = typed(Receipt, stored | digests, reference / RECEIPTS / RECORD)
             self._receipts[receipt.name, receipt.recipe].append(receipt)
 
     def find(self, job: Job, whole: int | None, *, any_code: bool) -> Job | None:
