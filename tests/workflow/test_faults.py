@@ -69,7 +69,7 @@ def test_a_job_that_outlives_its_snakemake_is_waited_for(project, tmp_path):
             wait_until(lambda: "Waiting for an earlier job" in log.read_text(), second)
             (project / "paused").unlink()
             assert second.wait() == 0, log.read_text()
-    assert project.pending() == {"draw_table1", "draw_comparison"}
+    assert project.pending() == {"draw_table1", "draw_comparison", "draw_summary"}
 
 
 def test_a_full_disk_is_named_and_leaves_nothing_that_passes_for_finished(project):

@@ -159,7 +159,7 @@ def test_a_branch_round_trip_only_redraws(project):
 
     project.git("switch", "main")
     # The table on the disk is the other branch's.
-    assert project.pending() == {"draw_table1", "draw_comparison"}
+    assert project.pending() == {"draw_table1", "draw_comparison", "draw_summary"}
     assert project.git("status", "--porcelain") == ""
 
 

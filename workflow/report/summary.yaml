@@ -20,11 +20,14 @@ sections:
     text: >-
       Muthukumar and Sulam (2023), and Muthukumar's slides. A certificate is a proved upper bound on a
       network's test error, from the sample that trained it. It grows with the network's distance from
-      its prior: weights that are random, or pretrained on other points. A bound of 1 or more is
-      vacuous. The global bound counts all units, and the sparse bound leaves out those that stay off.
-      The Jacobian and gradient bounds follow the network's slope at each point. A drawn certificate is
-      for a network that is drawn once from a trained distribution. A hold-out bound is for a network
-      that never saw the sample. Theorem 13 is the paper's own bound; the others are ours.
+      its prior: weights that are random, or pretrained on other points. Theorem 13 is the paper's own
+      bound, and the others are ours. The global bound counts all units, and the sparse bound leaves out
+      those that stay off. The Jacobian bound follows the network's slope where no unit can switch, and
+      the gradient bound also allows for units that do. A drawn bound is for a network that is drawn
+      once from a trained distribution, and a hold-out bound for one that never saw the sample.
+      Figures that are called bounds assume a fixed recipe of training, and serve to compare the methods.
+      Only the certified errors also pay for our having designed the recipe on MNIST, so cite those as
+      certificates. Here † marks a value of 1 or more, which is vacuous: it certifies nothing.
     reports: [bounds, theorem13]
     shows:
       - bounds/bound_curves

@@ -62,7 +62,7 @@ def test_from_a_task_to_the_tables(tmp_path, monkeypatch, device):
     assert (shown, float(with_filters) > float(alone)) == (same, True)
     assert all("Digits: Only a sample." in item.notes for item in sheet.items)
     assert all("train = 80" in " ".join(item.notes) for item in sheet.items)
-    assert sheet.items[0].compared[0].value == estimate.bits / 40
+    assert sheet.checks[0].values == [estimate.bits / 40]
 
 
 def test_the_runs_seed_draws_a_cnns_filters():

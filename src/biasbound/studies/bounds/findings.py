@@ -15,24 +15,25 @@ def findings(results: Results) -> Iterator[Finding]:
     start = results.starts[-1]
     best = {name: values(results.winners(start, name), name) for name in results.settings.oracles}
     if gain := gain_cell(best["sparse"], best["global"]):
-        size, winners = gain.value or 0, {name: results.winners(start, name) for name in best}
-        proved = "; ".join(
-            f"{oracle_title(name)} {_mean_text(results.certified(own, name))}"
-            for name, own in winners.items()
-            if own
-        )
+        size = gain.value or 0
+        proved = {name: results.certified(results.winners(start, name), name) for name in best}
+        errors = "; ".join(f"{oracle_title(n)} {_mean_text(b)}" for n, b in proved.items() if b)
+        left = gain_cell(proved["sparse"], proved["global"])
+        rest = f" Between certified errors, the gain is {left.value:.1%}." if left else ""
         yield Finding(
             "Sparsity tightens a certificate",
             "Reproduced" if size > _CLEAR else "Only slightly" if size > _SLIGHT else "Not found",
-            "Networks and priors are trained for each bound, and each bound takes its best. The "
-            f"sparse one is then {gain.text} below the global one. The certified errors: {proved}.",
+            "Networks and pretrained priors are trained for each bound, and each bound takes its "
+            f"best. For a fixed recipe, the sparse bound is {gain.text} below the global one."
+            f"{rest} The certified errors: {errors}.",
         )
     yield from _activity(results)
     if best["sparse"] and (random := values(results.winners(0, "sparse"), "sparse")):
         yield Finding(
             "A pretrained prior gives far smaller bounds",
             "Reproduced" if fmean(best["sparse"]) < fmean(random) / 2 else "Not reproduced",
-            f"From a random start, the sparse bound is {_mean_text(random)}.",
+            f"Our sparse bound is {_mean_text(best['sparse'])} with one, and {_mean_text(random)} "
+            "from a random start.",
         )
     curve = [values(own, "sparse") for own in results.curve(start, "sparse").values()]
     if len(curve) > 1:
@@ -41,7 +42,7 @@ def findings(results: Results) -> Iterator[Finding]:
             "Reproduced"
             if all(fmean(a) > fmean(b) for a, b in pairwise(curve))
             else "Not reproduced",
-            f"From {results.sizes[0]:,} to {results.sizes[-1]:,} points, the sparse bound goes "
+            f"From {results.sizes[0]:,} to {results.sizes[-1]:,} points, our sparse bound goes "
             f"from {_mean_text(curve[0])} to {_mean_text(curve[-1])}. At a fixed distance from the "
             "prior, the formula itself makes it fall.",
         )
@@ -54,8 +55,8 @@ def findings(results: Results) -> Iterator[Finding]:
             "Structure other than sparsity, such as rank, can tighten a certificate",
             "Plausible" if max(turned) < min(plain) else "Not found",
             "From a random start, noise that is shaped along the main directions of each layer's "
-            f"inputs gives a drawn bound of {_mean_text(turned)}, and other noise "
-            f"{_mean_text(plain)}. No rank is measured.",
+            f"inputs, its eigenbasis, gives a drawn bound of {_mean_text(turned)}, and other "
+            f"noise {_mean_text(plain)}. No rank is measured.",
         )
 
 
@@ -72,7 +73,7 @@ def _activity(results: Results) -> Iterator[Finding]:
             is_lower |= max(alike or ours) < min(theirs)
     if said:
         yield Finding(
-            "Networks with few active units get smaller certificates",
+            "Networks with few active units get smaller bounds",
             "Supported" if is_lower else "Not found",
             "The sparse bound against the global one of a dense network that errs alike: "
             f"{'; '.join(said)}.",

@@ -18,7 +18,8 @@ def findings(study: Study) -> Iterator[Finding]:
             yield Finding(
                 f"Theorem 13 gives {theirs:.3f} for hidden widths {family.architecture}",
                 "Reproduced" if abs(ours / theirs - 1) < _NEAR else _OUR_READING,
-                f"On the paper's recipe it gives {_text(ours)}."
+                "The paper leaves some details open. As we read them, its recipe gives "
+                f"{_text(ours)}."
                 + "".join(f" For the prior itself it gives {_text(each)}." for each in still),
             )
     shallow = [(f, value) for f, value in _at_largest(study, 0) if len(f.widths) == 3]
@@ -37,8 +38,8 @@ def findings(study: Study) -> Iterator[Finding]:
             "Wider networks use a smaller share of their weights on each point",
             "Reproduced" if least < null else "Only by arithmetic",
             f"With a prior of zero, the mean share goes from {most:.2f} at widths "
-            f"{narrow.architecture} to {least:.2f} at {wide.architecture}. Arithmetic alone would "
-            f"give {null:.2f}.",
+            f"{narrow.architecture} to {least:.2f} at {wide.architecture}. With the narrowest "
+            f"network's shares of active units, it would be {null:.2f}.",
         )
 
 

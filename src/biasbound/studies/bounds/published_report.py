@@ -235,8 +235,8 @@ def _draw_theorem13_curves(sheet: Sheet, study: Study) -> None:
         "theorem13_curves",
         figure,
         "Theorem 13 of Muthukumar and Sulam (2023) against the size of the sample, by the paper's "
-        f"search and with the {study.settings.penalty} penalty. Dashed curves are read off the "
-        "paper's figures. A value of 1 or more is vacuous.",
+        f"search. Training has the {study.settings.penalty} penalty on the distance from the "
+        "prior. Dashed curves are read off the paper's figures. A value of 1 or more is vacuous.",
     )
 
 

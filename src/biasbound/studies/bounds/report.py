@@ -65,8 +65,8 @@ def _draw_curves(sheet: Sheet, results: Results) -> None:
         "bound_curves",
         figure,
         "Each bound on the 3-layer network that is best for it. A network moves as far on every "
-        "sample as it must on the largest, to meet the requirement. The hold-out bound is for the "
-        f"prior. {_SPREAD}",
+        f"sample as it must on the largest, to remove {results.settings.improvement:.0%} of its "
+        f"prior's errors. The hold-out bound is for the prior. {_SPREAD}",
     )
 
 

@@ -24,8 +24,9 @@ def best_against_best(results: Results) -> Table:
     )
     notes = [
         f"{_SPREAD} The same list of priors and networks is trained for each of the global, "
-        "Jacobian and sparse bounds, and each bound takes its best of all those networks. If only "
-        "the last layer moves, the three are equal.",
+        "Jacobian and sparse bounds, and each bound takes its best of all those networks, which "
+        "may have been trained for another. If only the last layer moves, the three are equal. "
+        "Percentages below the global bound are for a fixed recipe.",
         _requirement_note(results),
         "Errors removed are a share of the prior's, net. The random move has the same layer and "
         "length, and is judged on the sample.",

@@ -57,11 +57,12 @@ def draw(sheet: Sheet) -> None:
         "slopes",
         Table(caption, ("Estimator", *ends_at, "Measured slope", "Published slope"), rows, notes),
     )
-    slope = errors.estimators["known_split"].error_slope
+    fitted, _, slope = (errors.estimators[key].error_slope for key in _ESTIMATORS)
     sheet.finding(
         "Theorem 2: the fit's error falls as 1/n, for n sampled models",
         "Reproduced" if abs(slope - claimed) < 0.1 else "Not reproduced",
-        f"Against an exact value, the sampling error falls as n to the power {slope:.2f}.",
+        f"Against an exact value, the fit's error falls as n to the power {fitted:.2f}. If the fit "
+        f"is told the law's shape, so that only sampling error is left, the power is {slope:.2f}.",
     )
     sizes = (
         f"{errors.trials} trials of up to {counts[-1]:,} hypotheses on {errors.n_test} test points"
@@ -73,5 +74,5 @@ def _figure3(sheet: Sheet, title: str) -> None:
     figure, (panel,) = panels()
     curves = {"fit": "Converged fit", "exact": "Exact law"}
     draw_histogram(panel, title, sheet.record("fit", RestrictedFit).histogram, curves)
-    caption = "The paper's Figure 3: the fit to the kernel space's losses on a restricted task."
+    caption = "The paper's Figure 3: the fit to the kernel space's losses on a few test points."
     sheet.figure("figure3", figure, caption)

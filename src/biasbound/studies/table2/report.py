@@ -107,8 +107,9 @@ def _add_finding(run: Run, published: dict[str, list[PublishedModel]]) -> None:
         run.sheet.finding(
             "The models' bits in Table 2",
             verdict if all(zeros) else "Not confirmed",
-            f"Of {len(zeros)} published zeros, {sum(zeros)} are under 1 bit here. Of the "
-            f"{len(others)} other figures, a count of our networks confirms {agree}.",
+            f"We have a figure for {len(zeros)} of its zeros, and {sum(zeros)} of those are under "
+            f"1 bit. Of the {len(others)} others for which we have one, a count of our networks "
+            f"confirms {agree or 'none'}.",
         )
 
 

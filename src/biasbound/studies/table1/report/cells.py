@@ -20,9 +20,9 @@ RANGE_NOTE = (
 )
 UNFITTED_NOTE = (
     "Count or range: where at least three of our trained networks reach the target, the bits of "
-    "their share, with a 95% interval in brackets. Elsewhere there is only a lower bound, or a "
-    "range from a model of how the networks vary at each test point. We have checked that model "
-    "only as far as 20 bits."
+    "their share, with a 95% interval in brackets. Elsewhere a range comes from a model of how the "
+    "networks vary at each test point, and not from the extrapolation. Its ends are not proved: we "
+    "have checked them only as far as 20 bits, so larger ranges rest on that model alone."
 )
 FITTED_NOTE = (
     "Extrapolated: the paper's method, which fits a chi-squared distribution to the networks' "

@@ -55,7 +55,8 @@ def _figure4(run: Run, descents: dict[str, FinishedDescent]) -> None:
         panel.axvline(record.exact_mean, ymax=0.8, color="black", linewidth=0.8, label="Exact mean")
         panel.margins(y=0.3)
         panel.legend(loc="upper right", ncols=2, fontsize=6)
-    run.sheet.figure("figure4", figure, "The paper's Figure 4: the losses as Algorithm 1 proceeds.")
+    caption = "The paper's Figure 4: the losses as Algorithm 1, its kernel solver, proceeds."
+    run.sheet.figure("figure4", figure, caption)
 
 
 def _curves(run: Run) -> None:

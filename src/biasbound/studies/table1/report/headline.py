@@ -20,11 +20,11 @@ _COLUMNS = (
     *("Network, published", "Network, count or range", "Network, extrapolated"),
 )
 _NOTES = (
-    "Published figures are quoted from Boopathy et al. (2024), and the upper bound from their "
-    "earlier paper. Bits grow with the test points, so a figure is not comparable with ours where "
-    "the paper's number of them is unknown or differs, or where its target differs.",
+    "Published figures are quoted as Boopathy et al. (2024) print them, though their code returns "
+    "nats, of 1.44 bits each. The upper bound is their earlier paper's, for the far larger family "
+    "of all functions of bounded frequency. The target and the test points are this run's.",
     "Kernel, exact: from a formula, with no sampling. On images the paper's kernel barely uses its "
-    "training labels, so cite these bits only as a reproduction.",
+    "training labels to predict the test points, so cite these bits only as a reproduction.",
     cells.UNFITTED_NOTE,
     cells.FITTED_NOTE,
 )
@@ -58,7 +58,7 @@ def table1(
             absent, figures = run.why_absent(name), (quoted.upper_bound, quoted.kernel)
             network: Row = [exactly(quoted.network), absent, absent]
             rows.append([title, None, None, *map(exactly, figures), absent, *network, *listed])
-    notes = [*_NOTES, *_remarks(run), *run.departure_notes("kernel", "network")]
+    notes = [*_NOTES, *_remarks(run, published), *run.departure_notes("kernel", "network")]
     caption = "Table 1. The inductive bias that each task needs, in bits."
     columns = (*_COLUMNS, *(title for title, _ in more))
     return Table(caption, columns, rows, notes, headline="Test points")
@@ -69,7 +69,17 @@ def _is_comparable(run: Run, task: str, quoted: PublishedBits) -> bool:
     return (quoted.test_points, quoted.target) == (kernel.n_test, kernel.target)
 
 
-def _remarks(run: Run) -> Iterator[str]:
+def _remarks(run: Run, published: Published) -> Iterator[str]:
+    unlike: dict[str, list[str]] = {}
+    for name, quoted in published.items():
+        if name in run.kernels and not _is_comparable(run, name, quoted):
+            why = "has another target or number" if quoted.test_points else "gives no number"
+            unlike.setdefault(why, []).append(run.titles[name])
+    for why, titles in unlike.items():
+        yield (
+            f"Not comparable: bits grow with the test points, and for {cells.with_and(titles)} "
+            f"the paper {why} of test points."
+        )
     if poor := [run.titles[name] for name, network in run.networks.items() if network.pooled]:
         yield f"The networks learn little or nothing on {cells.with_and(poor)}."
     for name, kernel in run.kernels.items():
@@ -154,8 +164,9 @@ def _order_finding(run: Run, quoted: Published) -> Finding:
     return Finding(
         f"Bits rise in the order {ordered(theirs)}",
         "Reproduced" if rises and kernel == ordered(theirs) else "Not confirmed",
-        f"For each test point, the kernel's bits have the order {kernel}. The networks' "
-        f"ranges {'have' if rises else 'do not show'} the paper's order.",
+        "Totals follow the tasks' numbers of test points. For each test point, the kernel's bits "
+        f"have the order {kernel}. The networks' ranges "
+        f"{'separate' if rises else 'do not separate'} the tasks in the paper's order.",
     )
 
 
@@ -172,8 +183,8 @@ def _limits_finding(run: Run) -> Finding:
     return Finding(
         "Networks need far fewer bits than kernels",
         "Reproduced" if telling and all(telling) else "Not confirmed",
-        "The network at infinite width, and a kernel whose settings are fitted to the data, have "
-        f"exact bits on the same subset: {figures}.",
+        "The network at infinite width has exact bits, as has a kernel whose settings are fitted "
+        f"to the data. On one subset of each task they need, in that order: {figures}.",
     )
 
 
