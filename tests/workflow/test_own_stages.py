@@ -76,6 +76,16 @@ def test_an_input_that_names_no_job_is_named_and_harms_no_other_target(extended,
     assert cause in extended.snakemake("superseded", "--config", "remove=true", fails=True)
 
 
+def test_an_input_that_two_rules_share_is_refused_since_one_would_go_stale(extended):
+    rules = extended / RULES
+    text = rules.read_text().replace('folder_of("task")', "TASK")
+    text = text.replace("        sizes=", "        task=TASK,\n        sizes=")
+    rules.write_text(f'TASK = folder_of("task", task="mnist")\n{text}')
+    output = extended.snakemake(TABLE, fails=True)
+    assert "task of the rule draw_classes is the same object as task of the rule class_s" in output
+    assert "Traceback" not in output
+
+
 def test_a_stage_with_no_input_is_repaired(extended):
     extended.replace(RULES, '    input:\n        task=folder_of("task"),\n', "")
     extended.replace("my_stages.py", "input_task(job).y_train", '__import__("numpy").zeros(9)')

@@ -7,9 +7,8 @@ TRIED = {**CONTEST.candidates, **CONTEST.activity}
 SGD = "steps", "batch_size", "learning_rate"
 RUNS_SPARSITY = cfg.sparsity.enabled and cfg.runs(cfg.bounds)
 ORACLES_USED = {f"bounds.oracles: {name}": ORACLES[name] for name in cfg.bounds.oracles}
-
-BOUND_RECORDS = {
-    label: record_of(rule, task=cfg.bounds.task, each=by_name(names if is_on else ()))
+BOUND_JOBS = {
+    label: {"rule": rule, "task": cfg.bounds.task, "each": by_name(names if is_on else ())}
     for label, rule, names, is_on in (
         ("candidates", "candidates", CONTEST.candidates, cfg.runs(cfg.bounds)),
         ("activity", "candidates", CONTEST.activity, cfg.runs(cfg.bounds)),
@@ -136,7 +135,7 @@ if cfg.runs(cfg.bounds):
     rule draw_bounds:
         """The bound curves, best against best, the bound against activity, and every term."""
         input:
-            **{label: each for label, each in BOUND_RECORDS.items() if label != "penalised"},
+            **{name: record_of(**jobs) for name, jobs in BOUND_JOBS.items() if name != "penalised"},
         output:
             tables("bounds", "best_against_best", "sparsity_gain", "bound_curves", "certificates"),
             figures("bounds", "bound_curves"),
@@ -170,7 +169,7 @@ if RUNS_SPARSITY:
     rule draw_theorem13:
         """The readings of the published recipe, Theorem 13's curves, and the ratio's histograms."""
         input:
-            penalised=BOUND_RECORDS["penalised"],
+            penalised=record_of(**BOUND_JOBS["penalised"]),
         output:
             tables("theorem13", "penalties", "theorem13_curves", "theorem13_distance"),
             tables("theorem13", "fixed_ratios"),
@@ -207,7 +206,7 @@ if RUNS_SPARSITY:
 rule tidy_certificates:
     """Every test error that the study certifies, a row each."""
     input:
-        **BOUND_RECORDS,
+        **{name: record_of(**jobs) for name, jobs in BOUND_JOBS.items()},
     output:
         f"{store.results}/data/certificates.csv",
     log:

@@ -216,7 +216,9 @@ class Store:
 
     def _answer(self, function: _Function, wildcards: Any) -> Any:
         plan = self._plan()
-        if (owner := self._owners.get(function)) is None:
+        with plain_failures():
+            owner = self._owners.get(function)
+        if owner is None:
             raise SettingError("record_of, folder_of and per_job are for rules with params.stage")
         rule, name, place = owner
         folder = rule.folder(dict(wildcards.items()))
@@ -281,11 +283,18 @@ class Store:
         owners: dict[_Function, tuple[Rule, str, int | None]] = {}
         for theirs in self._workflow.rules:
             if rule := self._rules.get(theirs.name):
-                for place, (name, each) in enumerate(theirs.input.items()):
+                inputs = ((*item, place) for place, item in enumerate(theirs.input.items()))
+                params = ((*item, None) for item in theirs.params.items())
+                for name, each, place in (*inputs, *params):
+                    if not isinstance(each, _Function):
+                        continue
+                    if each in owners:  # Snakemake does not tell a function which rule is asking
+                        raise SettingError(
+                            f"{name} of the rule {theirs.name} is the same object as "
+                            f"{owners[each][1]} of the rule {owners[each][0].name}: call "
+                            "record_of, folder_of, no_input or per_job anew for each"
+                        )
                     owners[each] = rule, name, place
-                for name, each in theirs.params.items():
-                    if isinstance(each, _Function):
-                        owners[each] = rule, name, None
         return owners
 
 
