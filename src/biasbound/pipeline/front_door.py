@@ -283,9 +283,9 @@ class Store:
         owners: dict[_Function, tuple[Rule, str, int | None]] = {}
         for theirs in self._workflow.rules:
             if rule := self._rules.get(theirs.name):
-                inputs = ((*item, place) for place, item in enumerate(theirs.input.items()))
-                params = ((*item, None) for item in theirs.params.items())
-                for name, each, place in (*inputs, *params):
+                inputs = enumerate(theirs.input.items())
+                params = ((None, item) for item in theirs.params.items())
+                for place, (name, each) in (*inputs, *params):
                     if not isinstance(each, _Function):
                         continue
                     if each in owners:  # Snakemake does not tell a function which rule is asking
