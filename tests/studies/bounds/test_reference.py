@@ -22,7 +22,7 @@ def test_each_bound_follows_from_its_terms_and_an_edited_one_does_not(tmp_path):
         shutil.copytree(REFERENCE / folder, tmp_path / folder)
     path = tmp_path / "data/certificates.csv"
     stated = min(bound for what, bound, *_ in results if " by sparse " in what)
-    path.write_text(path.read_text().replace(repr(stated), repr(0.999 * stated)))
+    path.write_text(path.read_text().replace(repr(stated), repr(0.999 * stated), 1))
     assert [each[1] for each in from_terms(tmp_path) if not each[3]] == [0.999 * stated]
 
 
