@@ -79,7 +79,7 @@ class Results:
 
         The first is the densest, for which no share was set.
         """
-        dense = [network for network in self.activity if not network.design.active[0]]
+        dense = self._aiming_at(None)
         ladder = [
             found
             for points in sorted({each.design.prior_points for each in dense}, reverse=True)
@@ -87,21 +87,23 @@ class Results:
         ]
         rows: list[tuple[float | None, list[Network], list[Network]]] = []
         rows += [(None, ladder[0], ladder[0])] if ladder else []
-        for share in dict.fromkeys(n.design.active[0] for n in self.activity if n not in dense):
+        for share in filter(None, dict.fromkeys(n.design.active[0] for n in self.activity)):
             own = self.at_share(share, "sparse")
             gaps = [abs(_test_error(rung) - _test_error(own)) for rung in ladder if own]
             rows.append((share, own, ladder[gaps.index(min(gaps))] if gaps else []))
         return rows
 
     def at_share(self, share: float | None, oracle: str) -> list[Network]:
-        own = [network for network in self.activity if network.design.active[0] == share]
-        return best_by_seed(own, oracle, self.seeds)
+        return best_by_seed(self._aiming_at(share), oracle, self.seeds)
 
     def like_for_like(self, share: float | None, twins: list[Network]) -> list[Network]:
         """That share's networks with no more tries than the twins had, which move one layer."""
-        own = [network for network in self.activity if network.design.active[0] == share]
+        own = self._aiming_at(share)
         alike = [each for each in own if twins and each.design.layer == twins[0].design.layer]
         return self._best_of(alike)
+
+    def _aiming_at(self, share: float | None) -> list[Network]:
+        return [network for network in self.activity if network.design.active[0] == share]
 
     def _best_of(self, networks: Iterable[Network]) -> list[Network]:
         return best_by_seed(list(networks), "sparse", self.seeds)

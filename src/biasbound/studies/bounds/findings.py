@@ -13,10 +13,11 @@ _SLIGHT, _CLEAR = 0.005, 0.1  # gains
 
 def findings(results: Results) -> Iterator[Finding]:
     start = results.starts[-1]
-    best = {name: values(results.winners(start, name), name) for name in results.settings.oracles}
+    winners = {name: results.winners(start, name) for name in results.settings.oracles}
+    best = {name: values(own, name) for name, own in winners.items()}
     if gain := gain_cell(best["sparse"], best["global"]):
         size = gain.value or 0
-        proved = {name: results.certified(results.winners(start, name), name) for name in best}
+        proved = {name: results.certified(own, name) for name, own in winners.items()}
         errors = "; ".join(f"{oracle_title(n)} {_mean_text(b)}" for n, b in proved.items() if b)
         left = gain_cell(proved["sparse"], proved["global"])
         rest = f" Between certified errors, the gain is {left.value:.1%}." if left else ""
